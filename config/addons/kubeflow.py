@@ -1,0 +1,7 @@
+"""`gpuyard:kubeflow`."""
+
+from ..base import ChartSettings
+
+
+class KubeflowSettings(ChartSettings):
+    pass

@@ -1,0 +1,7 @@
+"""`gpuyard:monitoring`."""
+
+from ..base import ChartSettings
+
+
+class MonitoringSettings(ChartSettings):
+    pass

@@ -1,0 +1,5 @@
+"""`gpuyard:tenants`."""
+
+from ..base import ChartSettings, Name
+
+Tenants = dict[Name, ChartSettings]

@@ -1,0 +1,13 @@
+"""Container images that no chart pins for us."""
+
+# renovate: datasource=docker depName=docker.io/library/python
+GPU_CHECK = "docker.io/library/python:3.13.7-slim-bookworm"
+# renovate: datasource=docker depName=docker.io/library/busybox
+BUSYBOX_TAG = "1.37.0"
+
+RAY_REPOSITORY = "docker.io/rayproject/ray"
+# renovate: datasource=pypi depName=ray
+RAY_VERSION = "2.55.0"
+# Ray Client needs the same Python minor on both sides, and Kubeflow's notebooks have 3.12.
+RAY_PYTHON = "py312"
+RAY_CUDA = "cu128"

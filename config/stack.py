@@ -1,0 +1,91 @@
+"""The whole stack, checked."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, Field
+
+from .addons.basics import BundledSettings, DashboardSettings
+from .addons.gpu import GpuStackSettings
+from .addons.kubeflow import KubeflowSettings
+from .addons.monitoring import MonitoringSettings
+from .addons.ray import RaySettings
+from .addons.tenants import Tenants
+from .base import Model, Section, matching
+from .cluster_settings import ClusterSettings
+from .pool_checks import pool_problems
+from .pool_settings import PoolSettings
+from .pools import Pool
+from .problems import Problem
+
+ClusterT = TypeVar("ClusterT", bound=ClusterSettings)
+PoolT = TypeVar("PoolT", bound=PoolSettings)
+
+Mirror = Annotated[
+    str,
+    matching(
+        r"(?s)(?!\w+://[^/]*@).*",
+        "Keep credentials out of the address. For a registry, run `helm registry login` first.",
+    ),
+    matching(r"(oci|https?)://\S+|(?!\w+://).+", "Give a folder, or an oci:// or https:// address."),
+    AfterValidator(lambda mirror: mirror.rstrip("/") or "/"),
+]
+
+
+class Stack(Model):
+    """Made by `parse` or `load_file`, which pick the target's own models and report every problem."""
+
+    cluster: ClusterSettings
+    pools: dict[str, PoolSettings] = Field(default_factory=dict)
+    gpu: GpuStackSettings = Field(default_factory=lambda: GpuStackSettings())
+    ray: RaySettings = Field(default_factory=lambda: RaySettings())
+    dashboard: DashboardSettings = Field(default_factory=lambda: DashboardSettings())
+    metrics_server: BundledSettings = Field(default_factory=lambda: BundledSettings())
+    storage: BundledSettings = Field(default_factory=lambda: BundledSettings())
+    monitoring: MonitoringSettings = Field(default_factory=lambda: MonitoringSettings())
+    kubeflow: KubeflowSettings = Field(default_factory=lambda: KubeflowSettings())
+    tenants: Tenants = Field(default_factory=dict)
+    mirror: Mirror | None = None
+    """A folder, OCI registry or chart repository that replaces every chart's own source."""
+
+    # Neither of these is a key of the stack file.
+    providers: dict[str, Any] = Field(default_factory=dict, exclude=True, repr=False)
+    """Pulumi config of other namespaces, such as `aws:region`."""
+    secret_sections: frozenset[str] = Field(default=frozenset(), exclude=True)
+    """The top-level keys that hold a secret somewhere. Pulumi does not say where."""
+
+    @cached_property
+    def layout(self) -> tuple[Pool, ...]:
+        """The resolved pools, by name, so that reordering the stack file changes nothing."""
+        return tuple(sorted(self.cluster.layout(self), key=lambda pool: pool.name))
+
+    @property
+    def gpu_pools(self) -> tuple[Pool, ...]:
+        return tuple(pool for pool in self.layout if pool.gpu)
+
+    def cluster_as(self, model: type[ClusterT]) -> ClusterT:
+        assert isinstance(self.cluster, model)
+        return self.cluster
+
+    def pools_as(self, model: type[PoolT]) -> dict[str, PoolT]:
+        return {name: pool for name, pool in sorted(self.pools.items()) if isinstance(pool, model)}
+
+    def problems(self) -> Iterator[Problem]:
+        yield from pool_problems(self)
+        for section in self._sections():
+            yield from section.problems(self)
+
+    def warnings(self) -> Iterator[str]:
+        for section in self._sections():
+            yield from section.warnings(self)
+
+    def _sections(self) -> Iterator[Section]:
+        """Every section, and every entry of a section that maps names to settings."""
+        for name in type(self).model_fields:
+            value = getattr(self, name)
+            entries = value.values() if isinstance(value, dict) else [value]
+            yield from (entry for entry in entries if isinstance(entry, Section))
+
+
+SECTIONS = {field.alias or name: name for name, field in Stack.model_fields.items() if not field.exclude}
