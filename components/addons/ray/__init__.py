@@ -1,0 +1,102 @@
+"""The KubeRay operator, and one RayCluster over the stack's pools."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import pulumi
+from pulumi_kubernetes.apiextensions import CustomResource
+from pulumi_kubernetes.core.v1 import Secret
+
+from ....config import Stack
+from ....config.pins import charts
+from ...addon import PART_OF, Addon, Endpoint, print_secret
+from ...cluster import Bundled
+from ...crds import ChartCrds
+from ...generated import GeneratedSecret
+from ..gpu import GpuStack
+from .spec import DASHBOARD_PORT, ENV_SECRET, HEAD_SERVICE, NAME, NAMESPACE, TOKEN_KEY, ray_cluster_spec
+
+OPERATOR_NAMESPACE = "kuberay"
+HEAD_SECONDS = 1200
+
+
+class KubeRay(Addon):
+    key = "kuberay"
+
+    @classmethod
+    def wanted(cls, stack: Stack, bundled: Bundled) -> bool:
+        return stack.ray.enabled
+
+    @classmethod
+    def charts(cls, stack: Stack) -> Iterator[charts.Chart]:
+        yield charts.KUBERAY_OPERATOR.at(stack.ray.version)
+
+    def build(self) -> list[pulumi.Resource | None]:
+        (chart,) = self.charts(self.stack)
+        if chart in self.site.charts.left_out:
+            return []
+        crds = ChartCrds(
+            self.prefix, self.cluster.kubeconfig, self.site.charts.locate(chart), self.step_opts()
+        )
+        release = self.release(
+            chart,
+            self.stack.ray,
+            section="ray",
+            namespace=OPERATOR_NAMESPACE,
+            values={},
+            after=[self.namespace(OPERATOR_NAMESPACE), crds],
+            skip_crds=True,
+        )
+        return [release]
+
+
+class Ray(Addon):
+    key = "ray"
+
+    @classmethod
+    def wanted(cls, stack: Stack, bundled: Bundled) -> bool:
+        return stack.ray.enabled
+
+    def build(self) -> list[pulumi.Resource | None]:
+        namespace = self.namespace(NAMESPACE)
+        self.token = GeneratedSecret(f"{self.prefix}-token", pulumi.ResourceOptions(parent=self), 48).value
+        secrets = [self._secret(NAME, {TOKEN_KEY: self.token}, namespace)]
+        if self.stack.ray.env:
+            secrets.append(self._secret(ENV_SECRET, self.stack.ray.env, namespace))
+        if not (operator := self.site.ready(KubeRay)):
+            return []
+        sign_in = print_secret(NAMESPACE, NAME, TOKEN_KEY)
+        self.endpoints["ray"] = Endpoint(NAMESPACE, HEAD_SERVICE, DASHBOARD_PORT, DASHBOARD_PORT, sign_in)
+        ray_cluster = CustomResource(
+            self.prefix,
+            api_version="ray.io/v1",
+            kind="RayCluster",
+            metadata=self._metadata(NAME, self._waiting()),
+            spec=ray_cluster_spec(self.stack.ray, self.cluster.pools, self.cluster.gpu.runtime_class),
+            opts=self.opts(*operator, *secrets, *self.site.ready(GpuStack)),
+        )
+        return [ray_cluster]
+
+    def _waiting(self) -> dict[str, str]:
+        if self.cluster.simulated or not self.stack.ray.wait:
+            return {}
+        return {
+            "pulumi.com/waitFor": "condition=HeadPodReady",
+            "pulumi.com/timeoutSeconds": str(HEAD_SECONDS),
+        }
+
+    def _metadata(self, name: str, annotations: dict[str, str] | None = None) -> Any:
+        return {"name": name, "namespace": NAMESPACE, "labels": PART_OF, "annotations": annotations or None}
+
+    def _secret(self, name: str, data: dict[str, Any], namespace: pulumi.Resource) -> Secret:
+        return Secret(
+            f"{self.prefix}-{name}",
+            metadata=self._metadata(name),
+            string_data=data,
+            opts=self.opts(namespace),
+        )
+
+
+ADDONS = (KubeRay, Ray)

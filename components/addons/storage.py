@@ -1,0 +1,57 @@
+"""A default StorageClass on the nodes' own disks, wherever the cluster has none."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import pulumi
+
+from ...config import Stack
+from ...config.pins import charts, images
+from ..addon import PART_OF, Addon
+from ..cluster import Bundled
+from ..releases import Values
+
+NAMESPACE = "local-path-storage"
+CLASS_NAME = "local-path"
+
+
+def local_path_values() -> Values:
+    return {
+        "commonLabels": PART_OF,
+        "storageClass": {
+            "name": CLASS_NAME,
+            "defaultClass": True,
+            "provisionerName": "rancher.io/local-path",
+        },
+        "helperImage": {"tag": images.BUSYBOX_TAG},
+        # The pod that makes a volume's folder must run on whichever node the volume's user is on.
+        "configmap": {"helperPod": {"tolerations": [{"operator": "Exists"}]}},
+    }
+
+
+class Storage(Addon):
+    key = "storage"
+
+    @classmethod
+    def wanted(cls, stack: Stack, bundled: Bundled) -> bool:
+        enabled = stack.storage.enabled
+        return bundled.storage_class is None if enabled is None else enabled
+
+    @classmethod
+    def charts(cls, stack: Stack) -> Iterator[charts.Chart]:
+        yield charts.LOCAL_PATH.at(stack.storage.version)
+
+    def build(self) -> list[pulumi.Resource | None]:
+        release = self.release(
+            charts.LOCAL_PATH,
+            self.stack.storage,
+            section="storage",
+            namespace=NAMESPACE,
+            values=local_path_values(),
+            after=[self.namespace(NAMESPACE, privileged=True)],
+        )
+        return [release]
+
+
+ADDONS = (Storage,)

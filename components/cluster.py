@@ -1,0 +1,115 @@
+"""The record that every target returns, and all that an add-on may know about the cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import pulumi
+
+from ..config.pins.charts import Chart
+from ..config.pools import Pool
+from ..config.problems import Problem
+from ..config.stack import Stack
+from .checks import Check
+
+if TYPE_CHECKING:
+    import pulumi_kubernetes as k8s
+
+    from .charts import ChartSource
+
+
+@dataclass(frozen=True)
+class GpuSupply:
+    """What the nodes bring themselves, and how their containers reach a GPU."""
+
+    driver_on_host: bool = True
+    toolkit_on_host: bool = True
+    # The RuntimeClass that a GPU pod must name. None where it needs none.
+    runtime_class: str | None = None
+    # How the device plugin hands cards to the runtime, where its default does not suit the nodes.
+    device_list_strategy: str | None = None
+    # Set where containerd's files are not in their usual place, for GPU Operator's toolkit.
+    containerd_socket: str | None = None
+    containerd_config: str | None = None
+
+
+@dataclass(frozen=True)
+class CniPaths:
+    bin_dir: str = "/opt/cni/bin"
+    conf_dir: str = "/etc/cni/net.d"
+
+
+K3S_CNI = CniPaths("/var/lib/rancher/k3s/data/cni", "/var/lib/rancher/k3s/agent/etc/cni/net.d")
+
+
+@dataclass(frozen=True)
+class Bundled:
+    """What the cluster has without any add-on."""
+
+    metrics_server: bool = False
+    # The name of its default StorageClass.
+    storage_class: str | None = None
+    cert_manager: bool = False
+
+
+@dataclass(frozen=True)
+class Cluster:
+    provider: k8s.Provider
+    kubeconfig: pulumi.Output[str]
+    version: str
+    pools: tuple[Pool, ...]
+    # What must exist before anything is installed, and must outlive it.
+    ready: tuple[pulumi.Resource, ...]
+    bundled: Bundled = Bundled()
+    gpu: GpuSupply = GpuSupply()
+    cni: CniPaths = CniPaths()
+    # Whether the cluster's CA signs the kubelets' serving certificates.
+    kubelets_verifiable: bool = False
+    # True where pods are scheduled and never executed.
+    simulated: bool = False
+    # A resource that takes all of the cluster's content with it, so that nothing need be deleted first.
+    deleted_with: pulumi.Resource | None = None
+    # Stack outputs of the target's own.
+    outputs: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def gpu_pools(self) -> tuple[Pool, ...]:
+        return tuple(pool for pool in self.pools if pool.gpu)
+
+
+class Target(pulumi.ComponentResource):
+    """A source of clusters. The class methods run before any resource exists."""
+
+    @classmethod
+    def problems(cls, stack: Stack) -> Iterator[Problem]:
+        """What is wrong on this machine, such as a missing key file. Never asked under `gpuyard plan`."""
+        yield from ()
+
+    @classmethod
+    def checks(cls, stack: Stack) -> Iterator[Check]:
+        """What `gpuyard doctor` tries, side by side, with no Pulumi engine. None may change anything."""
+        yield from ()
+
+    @classmethod
+    def bundled(cls, stack: Stack) -> Bundled:
+        return Bundled()
+
+    @classmethod
+    def charts(cls, stack: Stack) -> Iterator[Chart]:
+        """The charts that the target itself installs."""
+        yield from ()
+
+    @classmethod
+    def may_leave_out(cls, name: str, needed: set[Chart], missing: set[Chart]) -> set[Chart]:
+        """The missing charts that the cluster can do without. For any other, `up` stops."""
+        return set()
+
+    def __init__(self, name: str, stack: Stack, charts: ChartSource, opts: pulumi.ResourceOptions) -> None:
+        super().__init__(f"gpuyard:clusters:{type(self).__name__}", name, None, opts)
+        self.cluster = self.build(name, stack, charts)
+        self.register_outputs({})
+
+    def build(self, name: str, stack: Stack, charts: ChartSource) -> Cluster:
+        raise NotImplementedError

@@ -1,0 +1,11 @@
+"""One module to a target, named as the stack names it. Each has its component as `TARGET`."""
+
+from importlib import import_module
+
+from ..cluster import Target
+
+
+def target(name: str) -> type[Target]:
+    """Only the stack's own target is imported, so a stack pays for no other's SDK."""
+    found: type[Target] = import_module(f"{__name__}.{name}").TARGET
+    return found

@@ -1,0 +1,147 @@
+"""The `existing` target: a cluster that someone else made. It is looked at, and never made or deleted."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+import pulumi
+import pulumi_kubernetes as k8s
+
+from ...config import Problem, Stack
+from ...config.problems import Failure
+from ...config.targets.existing import ExistingCluster
+from .. import mode
+from ..addon import PART_OF
+from ..charts import ChartSource
+from ..cluster import K3S_CNI, Bundled, Cluster, CniPaths, GpuSupply, Target
+from ..generated import Remembered
+from ..kube import Kube, Object
+from ..kubeconfigs import Kubeconfig, cluster_identity
+from ..node_labels import NodeLabels
+
+DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
+
+
+@dataclass(frozen=True)
+class Survey:
+    bundled: Bundled
+    minor: str | None = None
+    is_k3s: bool = False
+    # Managed services sign their kubelets' certificates; kubeadm and kind do not.
+    is_managed: bool = False
+
+
+class Existing(Target):
+    @classmethod
+    def problems(cls, stack: Stack) -> Iterator[Problem]:
+        settings, key = stack.cluster_as(ExistingCluster), "kubeconfig"
+        try:
+            source = _source(settings)
+            key = "context"
+            _survey(source.only(settings.context))
+        except Failure as failure:
+            yield Problem(("cluster", key), str(failure))
+
+    @classmethod
+    def bundled(cls, stack: Stack) -> Bundled:
+        return _look(stack).bundled
+
+    def build(self, name: str, stack: Stack, charts: ChartSource) -> Cluster:
+        settings, survey = stack.cluster_as(ExistingCluster), _look(stack)
+        opts = pulumi.ResourceOptions(parent=self)
+        kubeconfig, identity = _connection(name, settings, opts)
+        if survey.minor and "version" in settings.model_fields_set and survey.minor != settings.version:
+            pulumi.log.warn(
+                f"The cluster runs Kubernetes {survey.minor}. Set gpuyard:cluster.version to that."
+            )
+        labelled = [
+            NodeLabels(f"{name}-{pool.name}", kubeconfig, pool.selector, labels, opts)
+            for pool in stack.layout
+            if (labels := {key: value for key, value in pool.labels.items() if key not in pool.selector})
+        ]
+        return Cluster(
+            provider=k8s.Provider(name, kubeconfig=kubeconfig, cluster_identifier=identity, opts=opts),
+            kubeconfig=kubeconfig,
+            version=settings.version,
+            pools=stack.layout,
+            ready=tuple(labelled),
+            bundled=survey.bundled,
+            gpu=_gpu_supply(settings, survey),
+            cni=K3S_CNI if survey.is_k3s else CniPaths(),
+            kubelets_verifiable=survey.is_k3s or survey.is_managed,
+        )
+
+
+def _connection(
+    name: str, settings: ExistingCluster, opts: pulumi.ResourceOptions
+) -> tuple[pulumi.Output[str], str | None]:
+    """The kubeconfig, and the cluster's identity."""
+    source = None if mode.planning() else _source(settings)
+    text = source.only(settings.context) if source else ""
+    kubeconfig = pulumi.Output.secret(text)
+    if settings.context is None:
+        # After `kubectl config use-context`, `up` would otherwise move everything to another cluster.
+        current = (source and source.current) or "[current]"
+        first = Remembered(f"{name}-context", current, opts).value
+        kubeconfig = pulumi.Output.secret(first.apply(lambda was: _if_unchanged(was, current, text)))
+    return kubeconfig, cluster_identity(text) if source else None
+
+
+def _if_unchanged(was: str, current: str, kubeconfig: str) -> str:
+    if was != current:
+        raise pulumi.RunError(
+            f"gpuyard:cluster.context: This stack is on context `{was}`, and the current one is `{current}`. "
+            f"Set this key to `{was}`."
+        )
+    return kubeconfig
+
+
+def _gpu_supply(settings: ExistingCluster, survey: Survey) -> GpuSupply:
+    return GpuSupply(
+        driver_on_host=settings.driver == "host",
+        toolkit_on_host=settings.toolkit == "host",
+        runtime_class=settings.runtime_class or ("nvidia" if survey.is_k3s else None),
+        containerd_socket="/run/k3s/containerd/containerd.sock" if survey.is_k3s else None,
+        containerd_config="/var/lib/rancher/k3s/agent/etc/containerd/config.toml" if survey.is_k3s else None,
+    )
+
+
+def _source(settings: ExistingCluster) -> Kubeconfig:
+    return Kubeconfig.load(settings.kubeconfig.get_secret_value() if settings.kubeconfig else None)
+
+
+def _look(stack: Stack) -> Survey:
+    settings = stack.cluster_as(ExistingCluster)
+    return Survey(Bundled()) if mode.planning() else _survey(_source(settings).only(settings.context))
+
+
+@cache
+def _survey(kubeconfig: str) -> Survey:
+    """What gpuyard installed does not count as the cluster's own, or the second `up` would remove it."""
+    kube = Kube(kubeconfig, timeout=15)
+    version = kube.request("GET", "/version")["gitVersion"]
+    metrics = kube.get("/apis/apiregistration.k8s.io/v1/apiservices/v1beta1.metrics.k8s.io")
+    classes = kube.items("/apis/storage.k8s.io/v1/storageclasses")
+    defaults = [
+        c["metadata"]["name"]
+        for c in classes
+        if c["metadata"].get("annotations", {}).get(DEFAULT_CLASS) == "true"
+    ]
+    issuers = kube.items("/apis/apps/v1/deployments", labelSelector="app.kubernetes.io/name=cert-manager")
+    return Survey(
+        Bundled(
+            metrics_server=metrics is not None and not _is_ours(metrics),
+            storage_class=None if any(map(_is_ours, classes)) else next(iter(defaults), None),
+            cert_manager=bool(issuers) and not any(map(_is_ours, issuers)),
+        ),
+        minor=".".join(version.removeprefix("v").split(".")[:2]),
+        is_k3s="k3s" in version,
+        is_managed="-eks-" in version or "-gke." in version,
+    )
+
+
+def _is_ours(obj: Object) -> bool:
+    return bool(PART_OF.items() <= obj["metadata"].get("labels", {}).items())
+
+
+TARGET = Existing

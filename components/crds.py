@@ -1,0 +1,63 @@
+"""Keep a chart's `crds/` current. Helm creates those once, and never updates them."""
+
+import re
+import tarfile
+import tempfile
+from pathlib import Path
+
+import pulumi
+import yaml
+from pulumi import dynamic
+
+from ..config.problems import Failure
+from .charts import Location, pull
+from .dynamic import Props, Step
+
+CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+ESTABLISH_SECONDS = 120
+
+
+class ChartCrdsStep(Step):
+    """It never deletes them: that would delete every object of their kinds, users' own included."""
+
+    inputs = ("kubeconfig", "chart", "version", "repository")
+
+    def apply(self, inputs: Props, previous: Props | None) -> Props:
+        from .kube import Kube, is_true, wait_for
+
+        kube = Kube(inputs["kubeconfig"], timeout=120)
+        location = Location(inputs["chart"], inputs["version"], inputs.get("repository"))
+        crds = {crd["metadata"]["name"]: crd for crd in _crds_of(location)}
+        for name, crd in crds.items():
+            kube.apply(f"{CRDS}/{name}", crd)
+
+        def pending() -> list[str]:
+            return [name for name in crds if not is_true(kube.get(f"{CRDS}/{name}") or {}, "Established")]
+
+        if not wait_for(lambda: not pending(), ESTABLISH_SECONDS):
+            raise Failure(
+                f"These CRDs were not accepted: {', '.join(pending())}. See `kubectl describe crd`."
+            )
+        return {"names": sorted(crds)}
+
+
+class ChartCrds(dynamic.Resource, module="gpuyard", name="ChartCrds"):
+    def __init__(
+        self, name: str, kubeconfig: pulumi.Input[str], location: Location, opts: pulumi.ResourceOptions
+    ) -> None:
+        props = {"kubeconfig": pulumi.Output.secret(kubeconfig), **vars(location)}
+        super().__init__(ChartCrdsStep(), name, props, opts)
+
+
+def _crds_of(location: Location) -> list[Props]:
+    with tempfile.TemporaryDirectory() as scratch:
+        chart = Path(location.chart) if location.is_local else Path(scratch, "chart.tgz")
+        if not location.is_local:
+            pull(location, chart)
+        if chart.is_dir():
+            texts = [file.read_bytes() for file in sorted(chart.glob("crds/*.yaml"))]
+        else:
+            with tarfile.open(chart) as archive:
+                members = [member for member in archive if re.fullmatch(r"[^/]+/crds/.+\.yaml", member.name)]
+                texts = [file.read() for member in members if (file := archive.extractfile(member))]
+    return [crd for text in texts for crd in yaml.load_all(text, yaml.CSafeLoader) if crd]

@@ -1,0 +1,1 @@
+"""Checks of a live cluster, and the likely cause when one fails."""

@@ -1,0 +1,114 @@
+"""The component that joins a cluster to its add-ons."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import pulumi
+
+from ..config import Problem, Stack, StackError, parse
+from ..config.pins.charts import Chart
+from ..config.pools import Pool
+from . import addons, clusters, mode
+from .addon import Addon, Site
+from .charts import ChartSource
+from .cluster import Target
+
+MIRROR_CURE = "Run `gpuyard mirror FOLDER` on a connected machine, and set gpuyard:mirror to that folder."
+
+
+class Platform(pulumi.ComponentResource):
+    """A GPU cluster with its add-ons.
+
+    `stack` is a checked `Stack`, or its keys as a mapping. `target` puts the stack's pools and add-ons on
+    another target than its own, which only `sandbox` can do. `extra_addons` are the caller's own.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        stack: Stack | Mapping[str, Any],
+        opts: pulumi.ResourceOptions | None = None,
+        *,
+        target: str | None = None,
+        extra_addons: Iterable[type[Addon]] = (),
+    ) -> None:
+        self.stack = stack = stack if isinstance(stack, Stack) else parse(stack)
+        target_kind = clusters.target(target or stack.cluster.target)
+        kinds = [*addons.every(), *extra_addons]
+        charts = ChartSource(stack.mirror)
+        missing = _preflight(name, stack, target_kind, kinds, charts)
+        charts.left_out.update(missing)
+        super().__init__("gpuyard:index:Platform", name, None, opts)
+        for warning in [*stack.warnings(), *_left_out_warning(missing)]:
+            pulumi.log.warn(warning)
+        self.cluster = target_kind(name, stack, charts, pulumi.ResourceOptions(parent=self)).cluster
+        self.kubeconfig = self.cluster.kubeconfig
+        self.site = Site(name, stack, self.cluster, charts, self)
+        self.addons = {kind.key: addon for kind in kinds if (addon := self.site.addon(kind))}
+        self.outputs = self._outputs()
+        self.register_outputs({})
+
+    def _outputs(self) -> dict[str, Any]:
+        endpoints = {
+            name: endpoint.describe()
+            for addon in self.addons.values()
+            for name, endpoint in addon.endpoints.items()
+        }
+        outputs: dict[str, Any] = {
+            "kubeconfig": pulumi.Output.secret(self.kubeconfig),
+            "connect": "(umask 077; pulumi stack output kubeconfig --show-secrets > kubeconfig) "
+            "&& export KUBECONFIG=$PWD/kubeconfig",
+            "pools": {pool.name: _describe(pool) for pool in self.cluster.pools},
+            "open": endpoints,
+            **self.cluster.outputs,
+        }
+        if self.site.charts.left_out:
+            outputs["leftOut"] = sorted(map(str, self.site.charts.left_out))
+        for addon in self.addons.values():
+            outputs |= addon.outputs
+        return outputs
+
+
+def needed_charts(stack: Stack, target: type[Target], kinds: Iterable[type[Addon]]) -> set[Chart]:
+    return {*target.charts(stack), *(chart for kind in kinds for chart in kind.charts(stack))}
+
+
+def _preflight(
+    name: str, stack: Stack, target: type[Target], kinds: list[type[Addon]], charts: ChartSource
+) -> dict[Chart, str]:
+    """Refuse now what would fail half-way. Returns the charts to leave out, with the reasons."""
+    if mode.planning():
+        return {}
+    if problems := list(target.problems(stack)):
+        raise StackError(problems)
+    bundled = target.bundled(stack)
+    wanted = [kind for kind in kinds if kind.wanted(stack, bundled)]
+    needed = needed_charts(stack, target, wanted)
+    missing = charts.unavailable(needed)
+    optional = target.may_leave_out(name, needed, set(missing))
+    problems = [problem for kind in wanted for problem in kind.problems(stack, charts)]
+    problems += [
+        Problem(("mirror",), f"Chart {chart} cannot be had: {reason}. {MIRROR_CURE}")
+        for chart, reason in missing.items()
+        if chart not in optional
+    ]
+    if problems:
+        raise StackError(problems)
+    return missing
+
+
+def _left_out_warning(missing: dict[Chart, str]) -> Iterator[str]:
+    if missing:
+        listed = "".join(f"\n  - {chart}: {reason}" for chart, reason in missing.items())
+        yield f"These Helm releases, and what needs them, were left out:{listed}\n{MIRROR_CURE}"
+
+
+def _describe(pool: Pool) -> dict[str, Any]:
+    """What a user needs to send a pod to the pool."""
+    return {
+        "min": pool.min,
+        "max": pool.max,
+        "gpusPerNode": pool.gpu.allocatable if pool.gpu else 0,
+        "nodeSelector": dict(pool.selector),
+        "taints": [str(taint) for taint in pool.taints],
+    }

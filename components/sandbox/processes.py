@@ -1,0 +1,60 @@
+"""Processes that outlive the command that started them, known by a file each."""
+
+import os
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+
+@dataclass(frozen=True)
+class Daemon:
+    folder: Path
+    name: str
+
+    @property
+    def log(self) -> Path:
+        return self.folder / f"{self.name}.log"
+
+    @property
+    def _pid_file(self) -> Path:
+        return self.folder / f"{self.name}.pid"
+
+    def running(self) -> psutil.Process | None:
+        """Ids are reused, so a process counts as ours only if its command line names our folder."""
+        with suppress(OSError, ValueError, psutil.Error):
+            process = psutil.Process(int(self._pid_file.read_text()))
+            if any(str(self.folder) in argument for argument in process.cmdline()):
+                return process
+        return None
+
+    def start(self, command: Sequence[str | Path]) -> None:
+        # No credential or proxy setting of the caller's stays behind in a long-lived process.
+        env = {key: os.environ[key] for key in ("PATH", "HOME", "LANG", "PYTHONPATH") if key in os.environ}
+        with self.log.open("wb") as log:
+            process = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd=self.folder,
+                env=env | {"ETCD_UNSUPPORTED_ARCH": "arm64"},
+                start_new_session=True,
+            )
+        self._pid_file.write_text(str(process.pid))
+        # It is never waited for here, and Python would warn of that.
+        process.returncode = 0
+
+    def stop(self) -> None:
+        """A kill is safe for all of them: etcd has every acknowledged write on disk."""
+        if process := self.running():
+            with suppress(psutil.Error):
+                process.kill()
+                process.wait(timeout=2)
+        self._pid_file.unlink(missing_ok=True)
+
+    def last_words(self) -> str:
+        return "\n".join(self.log.read_text(errors="replace").splitlines()[-8:])
