@@ -1,0 +1,29 @@
+PYTHON ?= python3
+STACK ?= dev
+BIN := .venv/bin
+
+.PHONY: setup up down test lint bench
+
+# Touched last, so that an interrupted install is taken up again.
+.venv/installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "gpuyard needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --disable-pip-version-check --editable '.[dev]'
+	@touch $@
+
+setup: .venv/installed
+	$(BIN)/gpuyard setup
+
+up: .venv/installed
+	$(BIN)/gpuyard up --stack '$(STACK)'
+
+down: .venv/installed
+	$(BIN)/gpuyard down --stack '$(STACK)'
+
+test: setup
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy

@@ -1,0 +1,3 @@
+from gpuyard.components.program import main
+
+main()

@@ -1,0 +1,56 @@
+"""`mirror`: fill a folder for machines that cannot reach the charts' publishers."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...config import load_file
+from ...config.pins import charts as pins
+from ...config.problems import Failure
+
+
+def mirror(
+    folder: Annotated[Path, typer.Argument(file_okay=False, help="The folder to fill.")],
+    stack_file: Annotated[
+        Path | None, typer.Option("--for", help="Only what this stack file needs, at its versions.")
+    ] = None,
+    source: Annotated[
+        str | None, typer.Option("--from", help="An OCI registry or chart repository to copy from.")
+    ] = None,
+) -> None:
+    """Download every pinned chart into a folder that gpuyard:mirror can name. It resumes."""
+    from ...components import addons, clusters
+    from ...components.charts import ChartSource, archive_name, pull
+    from ...components.cluster import Bundled
+    from ...components.platform import needed_charts
+
+    if source and "://" not in source:
+        raise typer.BadParameter("give an oci:// or https:// address", param_hint="--from")
+    stack = load_file(stack_file) if stack_file else None
+    kinds = [kind for kind in addons.every() if stack is None or kind.wanted(stack, Bundled())]
+    charts = needed_charts(stack, clusters.target(stack.cluster.target), kinds) if stack else set(pins.ALL)
+    folder.mkdir(parents=True, exist_ok=True)
+    origin = ChartSource(source and source.rstrip("/"))
+    wanted = sorted((chart for chart in charts if not (folder / archive_name(chart)).exists()), key=str)
+    missing = origin.unavailable(wanted)
+    failures = [f"{chart}: {reason}" for chart, reason in missing.items()]
+    wanted = [chart for chart in wanted if chart not in missing]
+    for step, chart in enumerate(wanted, 1):
+        print(f"[{step}/{len(wanted)}] {chart}", flush=True)
+        try:
+            pull(origin.locate(chart), folder / archive_name(chart))
+        except Failure as failure:
+            failures.append(f"{chart}: {failure}")
+    for kind in kinds:
+        try:
+            for file in kind.fill_mirror(stack, folder):
+                print(file.name, flush=True)
+        except Failure as failure:
+            failures.append(str(failure))
+    if failures:
+        raise Failure("\n  - ".join(["The mirror is not complete. Run this again to resume.", *failures]))
+    print(f"Done. Put `gpuyard:mirror: {folder}` in the stack file.")
+
+
+COMMANDS = {"mirror": mirror}

@@ -1,0 +1,1 @@
+"""What tests share. Stand-ins are named as such."""

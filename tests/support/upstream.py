@@ -1,0 +1,70 @@
+"""The pinned charts' own values, schemas and CRDs."""
+
+import re
+import shutil
+from functools import cache
+
+import jsonschema
+import yaml
+
+from gpuyard.components.releases import merge
+from gpuyard.config.pins import charts
+
+from .paths import shared
+
+
+@cache
+def load(*parts):
+    return yaml.load(shared("upstream", *parts).read_bytes(), yaml.CSafeLoader)
+
+
+def build_data_mirror(folder):
+    """Stand-in charts with upstream's values, schemas and CRDs and no templates. They start nothing."""
+    for chart in charts.ALL:
+        copy = folder / f"{chart.name}-{chart.version}"
+        shutil.copytree(shared("upstream", chart.name), copy, copy_function=shutil.copyfile)
+        copy.chmod(0o755)
+        manifest = load(chart.name, "Chart.yaml") | {"version": chart.version}
+        manifest.pop("dependencies", None)
+        (copy / "Chart.yaml").write_text(yaml.safe_dump(manifest))
+    return folder
+
+
+def unknown_keys(chart, values, free_form=()):
+    """The dotted keys of `values` that the chart's values.yaml does not have.
+
+    A key that is only shown there in a comment counts. Below an empty default anything goes, and so it does
+    below the `free_form` keys, which are for maps of the user's own names.
+    """
+    text = shared("upstream", chart, "values.yaml").read_text()
+    commented = set(re.findall(r"^\s*#\s*([\w.-]+):(?: |$)", text, re.MULTILINE))
+
+    def walk(ours, theirs, path):
+        for key, value in ours.items():
+            dotted = f"{path}{key}"
+            if dotted in free_form:
+                continue
+            if key not in theirs:
+                if key not in commented:
+                    yield dotted
+            elif isinstance(value, dict) and isinstance(theirs[key], dict) and theirs[key]:
+                yield from walk(value, theirs[key], f"{dotted}.")
+
+    return list(walk(values, load(chart, "values.yaml"), ""))
+
+
+def check_values(chart, values, free_form=()):
+    assert unknown_keys(chart, values, free_form) == []
+    if shared("upstream", chart, "values.schema.json").exists():
+        jsonschema.validate(merge(load(chart, "values.yaml"), values), load(chart, "values.schema.json"))
+
+
+def install_crds(kube, chart, pattern="*.yaml"):
+    from gpuyard.components.crds import CRDS
+    from gpuyard.components.kube import is_true, wait_for
+
+    for file in shared("upstream", chart, "crds").glob(pattern):
+        for crd in filter(None, yaml.load_all(file.read_bytes(), yaml.CSafeLoader)):
+            path = f"{CRDS}/{crd['metadata']['name']}"
+            kube.apply(path, crd)
+            assert wait_for(lambda path=path: is_true(kube.get(path), "Established"), 60)
