@@ -1,0 +1,57 @@
+"""cert-manager, once for the whole cluster, for the webhooks of Kubeflow and Cluster API."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import pulumi
+
+from ...config import Stack
+from ...config.addons.cert_manager import CertManagerSettings, needs_cert_manager
+from ...config.pins import charts
+from ..addon import PART_OF, Addon
+from ..cluster import Bundled
+from ..releases import Values
+
+NAMESPACE = "cert-manager"
+
+
+def cert_manager_values() -> Values:
+    return {
+        "global": {"commonLabels": PART_OF, "leaderElection": {"namespace": NAMESPACE}},
+        # Deleting the CRDs would delete every Certificate, users' own included.
+        "crds": {"enabled": True, "keep": True},
+        # The hook holds the release until the webhook answers, which Helm's own wait does not.
+        "startupapicheck": {"enabled": True, "timeout": "5m"},
+    }
+
+
+def _settings(stack: Stack) -> CertManagerSettings:
+    return getattr(stack, "cert_manager", None) or CertManagerSettings()
+
+
+class CertManager(Addon):
+    key = "cert-manager"
+
+    @classmethod
+    def wanted(cls, stack: Stack, bundled: Bundled) -> bool:
+        enabled = _settings(stack).enabled
+        return needs_cert_manager(stack) and not bundled.cert_manager if enabled is None else enabled
+
+    @classmethod
+    def charts(cls, stack: Stack) -> Iterator[charts.Chart]:
+        yield charts.CERT_MANAGER.at(_settings(stack).version)
+
+    def build(self) -> list[pulumi.Resource | None]:
+        release = self.release(
+            charts.CERT_MANAGER,
+            _settings(self.stack),
+            section="certManager",
+            namespace=NAMESPACE,
+            values=cert_manager_values(),
+            after=[self.namespace(NAMESPACE)],
+        )
+        return [release]
+
+
+ADDONS = (CertManager,)
