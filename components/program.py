@@ -11,7 +11,7 @@ from pulumi.runtime import config as runtime_config
 
 from ..config import Stack, StackError, parse
 from ..config.files import StackFile, read_file
-from ..config.problems import NAMESPACE, Failure
+from ..config.problems import Failure
 
 # Part of every resource's name.
 PLATFORM_NAME = "main"
@@ -34,11 +34,10 @@ def deploy(stack: Stack, target: str | None = None) -> None:
 def configured_stack() -> Stack:
     """The stack that Pulumi's config describes."""
     raw = runtime_config.get_config_env() | runtime_config.CONFIG.get()
-    config = {key: _structured(value) for key, value in raw.items()}
-    secret_keys = [key for key in config if runtime_config.is_config_secret(key)]
     file = _stack_file()
-    ours = [key for key in secret_keys if key.startswith(f"{NAMESPACE}:")]
-    secrets = [(key,) for key in ours] + [path for path in file.secrets if path[0] in ours]
+    config = {key: _as_spelt(_structured(value), file.config.get(key)) for key, value in raw.items()}
+    secret_keys = [key for key in config if runtime_config.is_config_secret(key)]
+    secrets = [(key,) for key in secret_keys] + [path for path in file.secrets if path[0] in secret_keys]
     return parse(config, secrets=secrets, found=file.problems)
 
 
@@ -50,10 +49,19 @@ def _structured(value: Any) -> Any:
     return value
 
 
+def _as_spelt(value: Any, in_file: Any) -> Any:
+    """Pulumi hands over 1.0 as 1, which would pass for the label "1"."""
+    if isinstance(value, dict) and isinstance(in_file, dict):
+        return {key: _as_spelt(item, in_file.get(key)) for key, item in value.items()}
+    if isinstance(value, list) and isinstance(in_file, list) and len(value) == len(in_file):
+        return list(map(_as_spelt, value, in_file))
+    return in_file if isinstance(in_file, float) and in_file == value else value
+
+
 def _stack_file() -> StackFile:
     """The file tells what the config cannot: which values are secret, and how numbers were spelt."""
     folder = Path(os.environ.get("PULUMI_ROOT_DIRECTORY", "."))
     for suffix in ("yaml", "yml"):
-        with suppress(StackError):
-            return read_file(folder / f"Pulumi.{pulumi.get_stack()}.{suffix}")
+        if (path := folder / f"Pulumi.{pulumi.get_stack()}.{suffix}").exists():
+            return read_file(path, may_lack_config=True)
     return StackFile()

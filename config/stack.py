@@ -53,7 +53,7 @@ class Stack(Model):
     providers: dict[str, Any] = Field(default_factory=dict, exclude=True, repr=False)
     """Pulumi config of other namespaces, such as `aws:region`."""
     secret_sections: frozenset[str] = Field(default=frozenset(), exclude=True)
-    """The top-level keys that hold a secret somewhere. Pulumi does not say where."""
+    """The keys that hold a secret somewhere, such as `ray` or `aws:secretKey`. Pulumi does not say where."""
 
     @cached_property
     def layout(self) -> tuple[Pool, ...]:
