@@ -97,19 +97,24 @@ def _provider_downloaded() -> bool:
     ).exists()
 
 
-def _ensure_provider() -> str:
+def find_provider() -> str | None:
+    """Where the Kubernetes provider comes from, if it is there already."""
     built = _built_provider()
     if _provider_downloaded():
         return "downloaded by Pulumi"
     if (found := shutil.which(PROVIDER_PROGRAM)) and Path(found).resolve() != built.resolve():
         return found
-    if not built.exists():
-        if _download_provider():
-            return "downloaded by Pulumi"
+    if built.exists():
+        return f"release {programs.BUILT_KUBERNETES_PROVIDER}, built from its Go module"
+    return None
+
+
+def _ensure_provider() -> str | None:
+    if not find_provider() and not _download_provider():
         say("The download cannot be reached. Building the provider, once: about 10 minutes on 2 cores.")
         stamp = "github.com/pulumi/pulumi-kubernetes/provider/v4/pkg/version.Version"
-        go_build(PROVIDER_MODULE, ".", built, f"-X {stamp}=v{programs.BUILT_KUBERNETES_PROVIDER}")
-    return f"release {programs.BUILT_KUBERNETES_PROVIDER}, built from its Go module"
+        go_build(PROVIDER_MODULE, ".", _built_provider(), f"-X {stamp}=v{programs.BUILT_KUBERNETES_PROVIDER}")
+    return find_provider()
 
 
 def _download_provider() -> bool:

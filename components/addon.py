@@ -97,6 +97,16 @@ class Addon(pulumi.ComponentResource):
         yield from ()
 
     @classmethod
+    def own_charts(cls, stack: Stack) -> Iterator[Chart]:
+        """The charts that it makes itself, from sources that `fill_mirror` downloads."""
+        yield from ()
+
+    @classmethod
+    def unavailable(cls, stack: Stack, charts: ChartSource) -> dict[Chart, str]:
+        """Those of its own charts that cannot be made, with the reasons. Never asked under `gpuyard plan`."""
+        return {}
+
+    @classmethod
     def problems(cls, stack: Stack, charts: ChartSource) -> Iterator[Problem]:
         """What else it needs and cannot have on this machine. Never asked under `gpuyard plan`."""
         yield from ()
@@ -133,6 +143,8 @@ class Addon(pulumi.ComponentResource):
         return self.step_opts(*after).merge(pulumi.ResourceOptions(provider=self.cluster.provider))
 
     def namespace(self, name: str, *, privileged: bool = False) -> Namespace:
+        if name in self.cluster.foreign_namespaces:
+            return Namespace.get(f"{self.prefix}-{name}", name, opts=self.opts())
         labels = PART_OF | ({"pod-security.kubernetes.io/enforce": "privileged"} if privileged else {})
         metadata: Any = {"name": name, "labels": labels}
         return Namespace(f"{self.prefix}-{name}", metadata=metadata, opts=self.opts())

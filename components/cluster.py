@@ -71,12 +71,33 @@ class Cluster:
     simulated: bool = False
     # A resource that takes all of the cluster's content with it, so that nothing need be deleted first.
     deleted_with: pulumi.Resource | None = None
+    # Namespaces that someone else made. An add-on uses one as it is, and never deletes it.
+    foreign_namespaces: frozenset[str] = frozenset()
     # Stack outputs of the target's own.
     outputs: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def gpu_pools(self) -> tuple[Pool, ...]:
         return tuple(pool for pool in self.pools if pool.gpu)
+
+
+def kubernetes_provider(
+    name: str,
+    kubeconfig: pulumi.Input[str],
+    identity: pulumi.Input[str] | None,
+    opts: pulumi.ResourceOptions,
+) -> k8s.Provider:
+    """`identity` changes only when the cluster is a new one, and then everything in it is made again."""
+    import pulumi_kubernetes as k8s
+
+    return k8s.Provider(
+        name,
+        kubeconfig=pulumi.Output.secret(kubeconfig),
+        cluster_identifier=identity,
+        # An object that a killed run made and never recorded must not stop the next run.
+        upsert_existing_objects=True,
+        opts=opts,
+    )
 
 
 class Target(pulumi.ComponentResource):

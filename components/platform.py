@@ -11,7 +11,7 @@ from ..config.pools import Pool
 from . import addons, clusters, mode
 from .addon import Addon, Site
 from .charts import ChartSource
-from .cluster import Target
+from .cluster import Cluster, Target
 
 MIRROR_CURE = "Run `gpuyard mirror FOLDER` on a connected machine, and set gpuyard:mirror to that folder."
 
@@ -29,11 +29,11 @@ class Platform(pulumi.ComponentResource):
         stack: Stack | Mapping[str, Any],
         opts: pulumi.ResourceOptions | None = None,
         *,
-        target: str | None = None,
+        target: str | type[Target] | None = None,
         extra_addons: Iterable[type[Addon]] = (),
     ) -> None:
         self.stack = stack = stack if isinstance(stack, Stack) else parse(stack)
-        target_kind = clusters.target(target or stack.cluster.target)
+        target_kind = target if isinstance(target, type) else clusters.target(target or stack.cluster.target)
         kinds = [*addons.every(), *extra_addons]
         charts = ChartSource(stack.mirror)
         missing = _preflight(name, stack, target_kind, kinds, charts)
@@ -58,8 +58,9 @@ class Platform(pulumi.ComponentResource):
             "kubeconfig": pulumi.Output.secret(self.kubeconfig),
             "connect": "(umask 077; pulumi stack output kubeconfig --show-secrets > kubeconfig) "
             "&& export KUBECONFIG=$PWD/kubeconfig",
-            "pools": {pool.name: _describe(pool) for pool in self.cluster.pools},
+            "pools": {pool.name: _describe(pool, self.cluster) for pool in self.cluster.pools},
             "open": endpoints,
+            "simulated": self.cluster.simulated,
             **self.cluster.outputs,
         }
         if self.site.charts.left_out:
@@ -85,6 +86,9 @@ def _preflight(
     wanted = [kind for kind in kinds if kind.wanted(stack, bundled)]
     needed = needed_charts(stack, target, wanted)
     missing = charts.unavailable(needed)
+    for kind in wanted:
+        needed.update(kind.own_charts(stack))
+        missing |= kind.unavailable(stack, charts)
     optional = target.may_leave_out(name, needed, set(missing))
     problems = [problem for kind in wanted for problem in kind.problems(stack, charts)]
     problems += [
@@ -103,12 +107,14 @@ def _left_out_warning(missing: dict[Chart, str]) -> Iterator[str]:
         yield f"These Helm releases, and what needs them, were left out:{listed}\n{MIRROR_CURE}"
 
 
-def _describe(pool: Pool) -> dict[str, Any]:
+def _describe(pool: Pool, cluster: Cluster) -> dict[str, Any]:
     """What a user needs to send a pod to the pool."""
     return {
         "min": pool.min,
         "max": pool.max,
         "gpusPerNode": pool.gpu.allocatable if pool.gpu else 0,
+        "gpuModel": pool.gpu.model if pool.gpu else None,
+        "runtimeClass": cluster.gpu.runtime_class if pool.gpu else None,
         "nodeSelector": dict(pool.selector),
         "taints": [str(taint) for taint in pool.taints],
     }

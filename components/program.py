@@ -35,13 +35,13 @@ def configured_stack() -> Stack:
     """The stack that Pulumi's config describes."""
     raw = runtime_config.get_config_env() | runtime_config.CONFIG.get()
     file = _stack_file()
-    config = {key: _as_spelt(_structured(value), file.config.get(key)) for key, value in raw.items()}
+    config = {key: _as_spelt(structured(value), file.config.get(key)) for key, value in raw.items()}
     secret_keys = [key for key in config if runtime_config.is_config_secret(key)]
     secrets = [(key,) for key in secret_keys] + [path for path in file.secrets if path[0] in secret_keys]
     return parse(config, secrets=secrets, found=file.problems)
 
 
-def _structured(value: Any) -> Any:
+def structured(value: Any) -> Any:
     """Pulumi hands over maps and lists as JSON."""
     if isinstance(value, str) and value.startswith(("{", "[")):
         with suppress(ValueError):

@@ -10,7 +10,7 @@ from pydantic_core import ErrorDetails
 
 from .problems import KeyPath, Problem, closest, did_you_mean
 
-_MAP = "Write a map here: `{key: value}`, or `key: value` lines indented below it."
+_MAP = "Write a map here: `{{key: value}}`, or `key: value` lines indented below it."
 _LIST = "Write a list here: `[first, second]`, or `- item` lines below it."
 _WHOLE = "Write a whole number here, without a unit."
 _CURES = {

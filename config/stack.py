@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, Field
 
 from .addons.basics import BundledSettings, DashboardSettings
+from .addons.cert_manager import CertManagerSettings
 from .addons.gpu import GpuStackSettings
 from .addons.kubeflow import KubeflowSettings
 from .addons.monitoring import MonitoringSettings
@@ -45,6 +46,7 @@ class Stack(Model):
     storage: BundledSettings = Field(default_factory=lambda: BundledSettings())
     monitoring: MonitoringSettings = Field(default_factory=lambda: MonitoringSettings())
     kubeflow: KubeflowSettings = Field(default_factory=lambda: KubeflowSettings())
+    cert_manager: CertManagerSettings = Field(default_factory=lambda: CertManagerSettings())
     tenants: Tenants = Field(default_factory=dict)
     mirror: Mirror | None = None
     """A folder, OCI registry or chart repository that replaces every chart's own source."""

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cache
 
 import pulumi
-import pulumi_kubernetes as k8s
 
 from ...config import Problem, Stack
 from ...config.problems import Failure
@@ -13,7 +12,7 @@ from ...config.targets.existing import ExistingCluster
 from .. import mode
 from ..addon import PART_OF
 from ..charts import ChartSource
-from ..cluster import K3S_CNI, Bundled, Cluster, CniPaths, GpuSupply, Target
+from ..cluster import K3S_CNI, Bundled, Cluster, CniPaths, GpuSupply, Target, kubernetes_provider
 from ..generated import Remembered
 from ..kube import Kube, Object
 from ..kubeconfigs import Kubeconfig, cluster_identity
@@ -29,6 +28,7 @@ class Survey:
     is_k3s: bool = False
     # Managed services sign their kubelets' certificates; kubeadm and kind do not.
     is_managed: bool = False
+    foreign_namespaces: frozenset[str] = frozenset()
 
 
 class Existing(Target):
@@ -60,7 +60,7 @@ class Existing(Target):
             if (labels := {key: value for key, value in pool.labels.items() if key not in pool.selector})
         ]
         return Cluster(
-            provider=k8s.Provider(name, kubeconfig=kubeconfig, cluster_identifier=identity, opts=opts),
+            provider=kubernetes_provider(name, kubeconfig, identity, opts),
             kubeconfig=kubeconfig,
             version=settings.version,
             pools=stack.layout,
@@ -69,6 +69,7 @@ class Existing(Target):
             gpu=_gpu_supply(settings, survey),
             cni=K3S_CNI if survey.is_k3s else CniPaths(),
             kubelets_verifiable=survey.is_k3s or survey.is_managed,
+            foreign_namespaces=survey.foreign_namespaces,
         )
 
 
@@ -137,6 +138,9 @@ def _survey(kubeconfig: str) -> Survey:
         minor=".".join(version.removeprefix("v").split(".")[:2]),
         is_k3s="k3s" in version,
         is_managed="-eks-" in version or "-gke." in version,
+        foreign_namespaces=frozenset(
+            space["metadata"]["name"] for space in kube.items("/api/v1/namespaces") if not _is_ours(space)
+        ),
     )
 
 

@@ -4,13 +4,12 @@ import shlex
 from pathlib import Path
 
 import pulumi
-import pulumi_kubernetes as k8s
 
 from ...config import Stack
 from ...config.pins.charts import Chart
 from ...config.targets.sandbox import SandboxCluster
 from ..charts import ChartSource
-from ..cluster import Cluster, Target
+from ..cluster import Cluster, Target, kubernetes_provider
 from ..sandbox import nodes
 from ..sandbox.folders import folder_for
 from ..sandbox.resources import SandboxControlPlane, SimulatedNodes
@@ -42,7 +41,7 @@ class Sandbox(Target):
             lambda folder: f"export KUBECONFIG={shlex.quote(f'{folder}/kubeconfig')}"
         )
         return Cluster(
-            provider=k8s.Provider(name, kubeconfig=kubeconfig, cluster_identifier=plane.identity, opts=opts),
+            provider=kubernetes_provider(name, kubeconfig, plane.identity, opts),
             kubeconfig=kubeconfig,
             version=stack.cluster.version,
             pools=stack.layout,

@@ -17,7 +17,9 @@ def load(tmp_path):
 
 @pytest.mark.parametrize("spelling", SAME)
 def test_a_file_as_people_save_it_reads_as_the_clean_one(load, spelling):
-    assert load(SAME[spelling]).model_dump(serialize_as_any=True) == load(CLEAN).model_dump(serialize_as_any=True)
+    assert load(SAME[spelling]).model_dump(serialize_as_any=True) == load(CLEAN).model_dump(
+        serialize_as_any=True
+    )
 
 
 @pytest.mark.parametrize("spelling", REFUSED)

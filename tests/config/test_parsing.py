@@ -139,7 +139,11 @@ def test_a_secret_is_refused_where_it_would_be_stored_in_plain_text():
 def test_no_problem_repeats_a_value():
     planted = "hunter2 !"
     config = with_pool(count=planted, labels={"a": planted}, gpu={"mig": planted}, taints=[planted])
-    config |= {"gpu": {"stack": planted, "version": planted}, "ray": planted, "mirror": f"oci://a:{planted}@b"}
+    config |= {
+        "gpu": {"stack": planted, "version": planted},
+        "ray": planted,
+        "mirror": f"oci://a:{planted}@b",
+    }
     found = problems(config)
     assert len(found) == 8
     assert "hunter2" not in str(found)
