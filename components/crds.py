@@ -15,6 +15,8 @@ from .dynamic import Props, Step
 
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 ESTABLISH_SECONDS = 120
+# In the chart itself, or in one of its sub-charts.
+_CRD_FILE = re.compile(r"[^/]+(/charts/[^/]+)*/crds/[^/]+\.yaml")
 
 
 class ChartCrdsStep(Step):
@@ -49,15 +51,23 @@ class ChartCrds(dynamic.Resource, module="gpuyard", name="ChartCrds"):
         super().__init__(ChartCrdsStep(), name, props, opts)
 
 
+class _Loader(yaml.CSafeLoader):
+    """Prometheus's CRDs have a bare `=`, which PyYAML takes for a type that it cannot make."""
+
+
+_Loader.add_constructor("tag:yaml.org,2002:value", yaml.constructor.SafeConstructor.construct_yaml_str)
+
+
 def _crds_of(location: Location) -> list[Props]:
     with tempfile.TemporaryDirectory() as scratch:
         chart = Path(location.chart) if location.is_local else Path(scratch, "chart.tgz")
         if not location.is_local:
             pull(location, chart)
         if chart.is_dir():
-            texts = [file.read_bytes() for file in sorted(chart.glob("crds/*.yaml"))]
+            files = sorted(chart.rglob("*.yaml"))
+            texts = [f.read_bytes() for f in files if _CRD_FILE.fullmatch(str(f.relative_to(chart.parent)))]
         else:
             with tarfile.open(chart) as archive:
-                members = [member for member in archive if re.fullmatch(r"[^/]+/crds/.+\.yaml", member.name)]
+                members = [member for member in archive if _CRD_FILE.fullmatch(member.name)]
                 texts = [file.read() for member in members if (file := archive.extractfile(member))]
-    return [crd for text in texts for crd in yaml.load_all(text, yaml.CSafeLoader) if crd]
+    return [crd for text in texts for crd in yaml.load_all(text, _Loader) if crd]

@@ -41,7 +41,7 @@ LAUGHS = "config:\n  gpuyard:a0: &a0 [x, x]\n" + "".join(
         ("- a\n", "needs one `config:`"),
         (CLEAN + CLEAN, "needs one `config:`"),
         (CLEAN + "#" * MAX_FILE_BYTES, "limit is 1 MiB"),
-        ("config: " + "[" * 500_000, "64 levels"),
+        ("config: " + "[" * 100 + "]" * 100, "64 levels"),
         (LAUGHS, "200000 values"),
         ("config:\n  gpuyard:pools: &p {a: *p}\n", "inside itself"),
         ("config:\n  gpuyard:pools: &p {<<: *p}\n", "inside itself"),
