@@ -2,8 +2,10 @@
 
 import asyncio
 import contextvars
+import hashlib
+import json
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +15,7 @@ from pulumi.runtime import mocks, rpc, settings
 from pulumi.runtime.proto import resource_pb2
 from pulumi.runtime.stack import wait_for_rpcs
 
+from ..config.problems import KeyPath
 from . import mode
 
 SECRET, UNKNOWN = "[secret]", "[unknown]"
@@ -42,6 +45,12 @@ class Planned:
     inputs: dict[str, Any]
     depends_on: tuple[str, ...]
     options: dict[str, Any]
+    # For each input that is made of other resources' outputs, their URNs.
+    sources: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    # A digest of each secret input, by which two plans are compared. It is never to be shown or stored.
+    digests: dict[KeyPath, str] = field(default_factory=dict, repr=False)
+    # A dynamic resource's provider, pickled as Pulumi stores it.
+    implementation: str | None = field(default=None, repr=False)
 
 
 @dataclass
@@ -91,6 +100,13 @@ def record(
     return plan
 
 
+def make_urn(prefix: str, parent: str | None, type_: str, name: str) -> str:
+    """`prefix` is the part that names the stack and the project."""
+    lineage = parent.split("::")[2] if parent else STACK_TYPE
+    qualified = type_ if lineage == STACK_TYPE else f"{lineage}${type_}"
+    return f"{prefix}::{qualified}::{name}"
+
+
 class _Collector(logging.Handler):
     def __init__(self, messages: list[str]) -> None:
         super().__init__()
@@ -109,9 +125,7 @@ class _Recorder(mocks.MockMonitor):
         self._urns: set[str] = set()
 
     def make_urn(self, parent: str, type_: str, name: str) -> str:
-        lineage = parent.split("::")[2] if parent else STACK_TYPE
-        qualified = type_ if lineage == STACK_TYPE else f"{lineage}${type_}"
-        return f"urn:pulumi:{pulumi.get_stack()}::{pulumi.get_project()}::{qualified}::{name}"
+        return make_urn(f"urn:pulumi:{pulumi.get_stack()}::{pulumi.get_project()}", parent, type_, name)
 
     def RegisterResource(self, request: Any) -> Any:
         urn = self.make_urn(request.parent, request.type, request.name)
@@ -127,8 +141,8 @@ class _Recorder(mocks.MockMonitor):
 
 def _planned(urn: str, request: Any) -> Planned:
     fields = MessageToDict(request)
-    inputs = _shown(fields.get("object", {}))
-    inputs.pop("__provider", None)
+    given = fields.get("object", {})
+    implementation = given.pop("__provider", None)
     options = {key: fields[key] for key in _OPTIONS if fields.get(key)}
     waits = set(request.dependencies)
     if request.provider:
@@ -136,14 +150,36 @@ def _planned(urn: str, request: Any) -> Planned:
         waits.add(options["provider"])
     parent = None if f"::{STACK_TYPE}::" in request.parent else request.parent
     return Planned(
-        urn, request.type, request.name, request.custom, parent, inputs, tuple(sorted(waits)), options
+        urn,
+        request.type,
+        request.name,
+        request.custom,
+        parent,
+        _shown(given),
+        tuple(sorted(waits)),
+        options,
+        {key: tuple(sorted(of.urns)) for key, of in request.propertyDependencies.items() if of.urns},
+        dict(_digests(given, ())),
+        implementation["value"] if _is_secret(implementation) else implementation,
     )
 
 
+def _is_secret(value: Any) -> bool:
+    return isinstance(value, dict) and value.get(rpc._special_sig_key) == rpc._special_secret_sig
+
+
+def _digests(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
+    if _is_secret(value):
+        yield path, hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _digests(item, (*path, key))
+
+
 def _shown(value: Any) -> Any:
+    if _is_secret(value):
+        return SECRET
     if isinstance(value, dict):
-        if value.get(rpc._special_sig_key) == rpc._special_secret_sig:
-            return SECRET
         return {key: _shown(item) for key, item in sorted(value.items())}
     if isinstance(value, list):
         return [_shown(item) for item in value]

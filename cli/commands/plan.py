@@ -1,55 +1,82 @@
-"""`plan`: what a stack file makes, with no network, credentials or plugins."""
+"""`plan`: what a stack file makes or changes, with no network, credentials or plugins."""
 
 import json
-from collections import Counter
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ...config import load_file
-from ...config.cost import Cost
+from ...config import Problem, Stack, StackError, load_file
 
 if TYPE_CHECKING:
     from ...components.planning import Plan
+    from ..report.report import Report
+
+DESTROYS = 3
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AllowDestroy = Annotated[
+    bool, typer.Option("--allow-destroy", help="Exit 0 even if a cluster, a server or data is destroyed.")
+]
 
 
 def plan(
     file: Annotated[Path, typer.Argument(help="A Pulumi.<stack>.yaml.")],
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    against: Annotated[
+        Path | None, typer.Option(metavar="OLD_FILE", help="Report the change from this file, in Markdown.")
+    ] = None,
+    as_json: AsJson = False,
+    as_markdown: Annotated[bool, typer.Option("--markdown", help="Report a new stack in Markdown.")] = False,
+    allow_destroy: AllowDestroy = False,
 ) -> None:
-    """Run the real program on a stack file, offline. Exits 2 if the stack is invalid."""
-    stack = load_file(file)
+    """Run the real program on a stack file, offline.
+
+    Exits 2 if a stack is invalid, and 3 if the change would destroy a cluster, a server or stored data.
+    """
+    if as_json and as_markdown:
+        raise typer.BadParameter("Give --json or --markdown, not both.")
+    stack, old_stack = load_file(file), load_old(against)
+    from ..report import offline, overview
+    from ..report.report import Report, offline_diff
+
+    name, planned = file.stem.removeprefix("Pulumi."), _planned(stack)
+    document = overview.document(stack, planned) if as_json else None
+    if old_stack is None and not as_markdown:
+        print(json.dumps(document, indent=2) if document else overview.text(name, stack, planned))
+        return
+    if old_stack is None:
+        diff = offline.compare([], planned.resources)
+        diff.caveats.append("It has no old file to compare with, and takes the stack for a new one.")
+    else:
+        diff = offline_diff((old_stack, _planned(old_stack)), (stack, planned))
+    conclude(Report(name, diff, stack, old_stack, planned.warnings, allow_destroy), document)
+
+
+def load_old(file: Path | None) -> Stack | None:
+    try:
+        return load_file(file) if file else None
+    except StackError as error:
+        where = f"(In the old file, {file}.)"
+        raise StackError(Problem(each.path, f"{each.message} {where}") for each in error.problems) from None
+
+
+def conclude(report: "Report", document: dict[str, Any] | None) -> None:
+    """Print the report: in JSON, added to `document`, if there is one."""
+    from ..report.markdown import markdown
+
+    print(markdown(report) if document is None else json.dumps(document | report.document(), indent=2))
+    if report.destroys and not report.allow_destroy:
+        gravest = report.hazards[0]
+        print(f"{gravest} If that is meant, add --allow-destroy.", file=sys.stderr)
+        raise typer.Exit(DESTROYS)
+
+
+def _planned(stack: Stack) -> "Plan":
     from ...components.planning import record
     from ...components.program import deploy
 
-    planned, cost = record(lambda: deploy(stack)), stack.cluster.cost(stack)
-    print(json.dumps(_document(planned, cost), indent=2) if as_json else _text(planned))
-
-
-def _document(planned: "Plan", cost: Cost) -> dict[str, Any]:
-    resources = [
-        {
-            "urn": resource.urn,
-            "type": resource.type,
-            "name": resource.name,
-            "inputs": resource.inputs,
-            "dependsOn": resource.depends_on,
-            "options": resource.options,
-        }
-        for resource in planned.resources
-    ]
-    totals = {"idleMonthly": cost.idle, "peakMonthly": cost.peak}
-    return {"resources": resources, "warnings": planned.warnings, "cost": totals}
-
-
-def _text(planned: "Plan") -> str:
-    counts = Counter(resource.type for resource in planned.resources if resource.custom)
-    lines = [
-        f"{counts.total()} resources:",
-        *(f"  {count:4} {kind}" for kind, count in sorted(counts.items())),
-    ]
-    return "\n".join(lines + [f"Warning: {warning}" for warning in planned.warnings])
+    return record(lambda: deploy(stack))
 
 
 COMMANDS = {"plan": plan}

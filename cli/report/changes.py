@@ -1,0 +1,82 @@
+"""What happens to each resource. A real preview and two offline plans both come to this."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from ...components.planning import Planned
+from .edits import Edit
+
+RELEASE = "kubernetes:helm.sh/v3:Release"
+KUBERNETES_PROVIDER = "pulumi:providers:kubernetes"
+
+
+class Op(StrEnum):
+    DELETE = "delete"
+    REPLACE = "replace"
+    UPDATE = "update"
+    CREATE = "create"
+    SAME = "same"
+
+
+@dataclass(frozen=True)
+class Change:
+    op: Op
+    old: Planned | None
+    new: Planned | None
+    edits: tuple[Edit, ...] = ()
+    # The inputs that force a replacement, or `provider`.
+    reasons: tuple[str, ...] = ()
+
+    @property
+    def resource(self) -> Planned:
+        resource = self.new or self.old
+        assert resource is not None
+        return resource
+
+    @property
+    def ends(self) -> bool:
+        """Whether the stack lets go of the thing that exists now."""
+        return self.op in (Op.DELETE, Op.REPLACE)
+
+    @property
+    def retained(self) -> bool:
+        """Whether Pulumi only forgets it. What counts is the option as the last `up` stored it."""
+        return self.ends and self.old is not None and bool(self.old.options.get("retainOnDelete"))
+
+    @property
+    def refused(self) -> bool:
+        """Whether `protect` stops `up` here. Lifting it in the same `up` allows only a replacement."""
+        return self.ends and all(side.options.get("protect") for side in (self.old, self.new) if side)
+
+    def touches(self, *keys: str) -> bool:
+        return any(edit.path[0] in keys for edit in self.edits)
+
+
+@dataclass
+class Diff:
+    # Every resource of either side but the components, changed or not.
+    changes: list[Change]
+    # True when Pulumi's engine made it, from the deployed state.
+    real: bool
+    # Sentences on what it cannot know.
+    caveats: list[str] = field(default_factory=list)
+
+    @property
+    def changed(self) -> list[Change]:
+        return [change for change in self.changes if change.op != Op.SAME]
+
+
+def short_type(resource: Planned) -> str:
+    kind = resource.type.rpartition(":")[2]
+    return "Provider" if resource.type.startswith("pulumi:providers:") else kind
+
+
+def component(resource: Planned) -> str:
+    """The add-on that a resource belongs to, or the cluster."""
+    *lineage, _ = resource.urn.split("::")[2].split("$")
+    for kind in lineage:
+        if kind.startswith("gpuyard:clusters:"):
+            return "Cluster"
+        if kind.startswith("gpuyard:addons:"):
+            return kind.rpartition(":")[2]
+    return "Other"

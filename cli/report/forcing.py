@@ -1,0 +1,69 @@
+"""The inputs that a provider cannot change in place. Each table follows that provider's own diff."""
+
+from base64 import b64decode
+from functools import cache
+
+from ...components.dynamic import Step
+from ...components.planning import Planned
+from .changes import KUBERNETES_PROVIDER, RELEASE
+
+_KUBERNETES = {
+    "ClusterRoleBinding": ("roleRef",),
+    "ConfigMap": ("data", "binaryData"),
+    "DaemonSet": ("spec.selector",),
+    "Deployment": ("spec.selector",),
+    "Job": ("spec.completions", "spec.parallelism", "spec.selector", "spec.template"),
+    "PersistentVolumeClaim": (
+        "spec.accessModes",
+        "spec.selector",
+        "spec.storageClassName",
+        "spec.volumeName",
+    ),
+    "ResourceQuota": ("spec.scopes",),
+    "RoleBinding": ("roleRef",),
+    "Secret": ("type", "data", "stringData"),
+    "Service": ("spec.clusterIP",),
+    "StatefulSet": (
+        "spec.podManagementPolicy",
+        "spec.revisionHistoryLimit",
+        "spec.selector",
+        "spec.serviceName",
+        "spec.volumeClaimTemplates",
+    ),
+    "StorageClass": ("parameters", "provisioner"),
+}
+
+_NAMED = ("name", "namePrefix")
+_AWS: dict[str, tuple[str, ...]] = {}
+
+
+def forcing_paths(resource: Planned) -> tuple[str, ...] | None:
+    """None for a type whose rules are not known here."""
+    provided = _by_provider(resource)
+    return None if provided is None else (*provided, *resource.options.get("replaceOnChanges", ()))
+
+
+def step_of(resource: Planned) -> Step | None:
+    """The provider of one of gpuyard's own resources. Only a plan made by this process has one."""
+    provider = _unpickled(resource.implementation) if resource.implementation else None
+    return provider if isinstance(provider, Step) else None
+
+
+def _by_provider(resource: Planned) -> tuple[str, ...] | None:
+    package, _, kind = resource.type.split(":")
+    if step := step_of(resource):
+        return step.replaced_by
+    if resource.type == KUBERNETES_PROVIDER:
+        return ("clusterIdentifier",) if "clusterIdentifier" in resource.inputs else ("kubeconfig", "context")
+    if resource.type == RELEASE:
+        return ("name", "namespace")
+    if package == "kubernetes":
+        return ("metadata.name", "metadata.namespace", *_KUBERNETES.get(kind, ()))
+    return _AWS.get(resource.type)
+
+
+@cache
+def _unpickled(implementation: str) -> object:
+    from pickle import loads
+
+    return loads(b64decode(implementation))

@@ -1,0 +1,66 @@
+"""What a reviewer must be told first, and what a rule is given to find it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+
+from ...components.planning import Planned
+from ...config import Stack
+from .changes import Change, Diff
+from .words import listed
+
+
+class Kind(StrEnum):
+    """From the gravest down."""
+
+    CLUSTER = "cluster"
+    SERVER = "server"
+    DATA = "data"
+    REFUSED = "refused"
+    RESTART = "restart"
+    NOTICE = "notice"
+
+    @property
+    def destroys(self) -> bool:
+        return self in (Kind.CLUSTER, Kind.SERVER, Kind.DATA)
+
+
+@dataclass(frozen=True)
+class Hazard:
+    kind: Kind
+    # With `{}` where the subjects go. Hazards with the same sentence are told as one.
+    sentence: str
+    subjects: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return self.sentence.replace("{}", listed(self.subjects), 1)
+
+
+@dataclass(frozen=True)
+class Scene:
+    diff: Diff
+    stack: Stack
+    old_stack: Stack | None
+
+    def of_type(self, type_: str) -> list[Change]:
+        return self._by_type.get(type_, [])
+
+    def old(self, type_: str) -> list[Planned]:
+        return [change.old for change in self.of_type(type_) if change.old]
+
+    @cached_property
+    def _by_type(self) -> dict[str, list[Change]]:
+        found = defaultdict(list)
+        for change in self.diff.changes:
+            found[change.resource.type].append(change)
+        return found
+
+
+# It is given a change, and the resource as it was. A creation endangers nothing, so it is never asked.
+Rule = Callable[[Change, Planned, Scene], Iterator[Hazard]]
+
+
+def gpuyard_type(name: str) -> str:
+    return f"pulumi-python:dynamic/gpuyard:{name}"

@@ -1,0 +1,160 @@
+"""The report as Markdown for a pull request, written so that it also reads well in a terminal."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from difflib import unified_diff
+from itertools import islice
+
+from ...config.cost import CostItem
+from . import paths
+from .changes import RELEASE, Change, Op, component, short_type
+from .edits import Edit
+from .hazards import Kind
+from .order import flowchart
+from .report import Report
+from .words import code, counted, dollars, one_line, prose
+
+# GitHub takes 65,536 characters in a comment. The rest is room for what the workflow adds.
+MAX_BYTES = 60_000
+
+# The most lines for one resource, and the most entries in any list, from the roomiest down.
+_ROOM = ((400, 1000), (60, 200), (20, 60), (8, 30), (3, 10), (0, 10), (0, 3), (0, 1))
+_MARKS = {Op.CREATE: "+", Op.UPDATE: "!", Op.REPLACE: "!", Op.DELETE: "-"}
+
+
+def markdown(report: Report) -> str:
+    """The verdict is never cut. The details are, evenly, so that one huge resource hides no other."""
+    top = [f"### Stack {code(report.name)}", _summary(report), *_verdict(report)]
+    for lines, entries in _ROOM:
+        blocks = [*top, *_changes(report, lines, entries), *_cost(report, entries), *_order(report)]
+        text = "\n\n".join([*blocks, *_small_print(report, entries)])
+        if len(text.encode()) <= MAX_BYTES:
+            return text
+    return "\n\n".join([*top, "The changes are too many to list. `--json` has them all."])
+
+
+def _summary(report: Report) -> str:
+    counts = [f"{count} to {op}" for op, count in report.counts.items() if count and op != Op.SAME]
+    source = "From `pulumi preview`." if report.diff.real else "Planned offline."
+    return f"**{', '.join(counts) or 'No changes'}**, {report.counts[Op.SAME]} unchanged. {source}"
+
+
+def _verdict(report: Report) -> Iterator[str]:
+    def alert(level: str, heading: str, *kinds: Kind) -> Iterator[str]:
+        if found := [f"- {prose(str(hazard))}" for hazard in report.hazards if hazard.kind in kinds]:
+            yield "\n".join(f"> {line}" for line in [f"[!{level}]", heading, *found])
+
+    consent = (
+        "It was allowed with `--allow-destroy`." if report.allow_destroy else "It needs `--allow-destroy`."
+    )
+    grave = [kind for kind in Kind if kind.destroys]
+    yield from alert(
+        "CAUTION", f"**This change destroys something that cannot be brought back.** {consent}", *grave
+    )
+    yield from alert("CAUTION", "**`pulumi up` will fail.**", Kind.REFUSED)
+    yield from alert("WARNING", "**This change interrupts running work.**", Kind.RESTART)
+    if report.diff.changed and not report.destroys:
+        yield "No cluster, server or stored data is destroyed."
+    yield from alert("NOTE", "Also:", Kind.NOTICE)
+
+
+def _changes(report: Report, lines: int, entries: int) -> Iterator[str]:
+    groups = defaultdict(list)
+    for change in sorted(report.diff.changed, key=lambda c: (list(Op).index(c.op), c.resource.urn)):
+        groups[component(change.resource)].append(change)
+    for title in sorted(groups, key=lambda title: (title != "Cluster", title)):
+        changes = groups[title]
+        body = [line for change in changes[:entries] for line in _change(change, lines)]
+        yield f"#### {prose(title)}"
+        yield _fenced("diff", body + _cut(len(changes) - entries, "resource", "# "))
+
+
+def _change(change: Change, room: int) -> list[str]:
+    resource = change.resource
+    heading = f"{_MARKS[change.op]} {change.op} {short_type(resource)} {resource.name}"
+    if change.reasons:
+        heading += f" (for its {', '.join(change.reasons)})"
+    elif resource.type == RELEASE and change.op == Op.CREATE and "version" in resource.inputs:
+        heading += f" (chart version {resource.inputs['version']})"
+    if change.retained:
+        heading += " (the old one stays, unmanaged)"
+    details = [line for edit in change.edits for line in _edit(edit)]
+    return [heading, *details[:room], *_cut(len(details) - room, "line", "#     ")]
+
+
+def _edit(edit: Edit) -> Iterator[str]:
+    key = paths.spell(edit.path)
+    texts = [side for side in (edit.old, edit.new) if isinstance(side, str)]
+    if edit.old == edit.new and texts:
+        yield f"!     {key}: {edit.new} changes"
+    elif len(texts) == 2 and any("\n" in text.strip() for text in texts):
+        yield f"!     {key}:"
+        for line in islice(
+            unified_diff(edit.old.split("\n"), edit.new.split("\n"), n=1, lineterm=""), 3, None
+        ):
+            yield "        ..." if line.startswith("@@") else f"{line[0]}       {line[1:]}"
+    else:
+        for mark, value in (("-", edit.old), ("+", edit.new)):
+            if value is not None:
+                yield f"{mark}     {key}: {json.dumps(value, ensure_ascii=False)}"
+
+
+def _cut(count: int, noun: str, prefix: str) -> list[str]:
+    return [f"{prefix}{counted(count, f'more {noun}')} cut to fit; --json has all"] if count > 0 else []
+
+
+def _fenced(language: str, lines: list[str]) -> str:
+    body = "\n".join(map(one_line, lines))
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
+    return f"{fence}{language}\n{body}\n{fence}"
+
+
+def _cost(report: Report, entries: int) -> Iterator[str]:
+    new, old = report.totals, report.old_totals
+    before = old or new
+    idle, peak = _count(before.idle_gpus, new.idle_gpus), _count(before.peak_gpus, new.peak_gpus)
+    rows = ["| | Idle | Peak |", "|---|---|---|", f"| GPUs | {idle} | {peak} |"]
+    if new.cost.items or before.cost.items:
+        idle, peak = _price(before.cost.idle, new.cost.idle), _price(before.cost.peak, new.cost.peak)
+        rows.append(f"| **Cost a month** | **{idle}** | **{peak}** |")
+    was, now = ({item.name: item for item in side.cost.items} for side in (before, new))
+    names = [name for name in now | was if old is None or was.get(name) != now.get(name)]
+    for name in names[:entries]:
+        first, second = (side.get(name, CostItem(name, 0, 0)) for side in (was, now))
+        rows.append(
+            f"| {prose(name)} | {_price(first.idle, second.idle)} | {_price(first.peak, second.peak)} |"
+        )
+    yield "#### GPUs and cost"
+    yield "\n".join(rows + _cut(len(names) - entries, "item", "| "))
+    yield from map(prose, [" ".join(new.notes)] if new.notes else [])
+
+
+def _count(old: int, new: int) -> str:
+    return str(new) if old == new else f"{old} → {new} ({new - old:+})"
+
+
+def _price(old: float | None, new: float | None) -> str:
+    if old == new:
+        return dollars(new)
+    if old is None or new is None:
+        return f"{dollars(old)} → {dollars(new)}"
+    return f"{dollars(old)} → {dollars(new)} ({'+' if new > old else '-'}{dollars(abs(new - old))})"
+
+
+def _order(report: Report) -> Iterator[str]:
+    if report.diff.changed and (chart := flowchart(report.diff.changes)):
+        yield "#### Release order"
+        yield "\n".join(["```mermaid", *chart, "```"])
+
+
+def _small_print(report: Report, entries: int) -> Iterator[str]:
+    for title, sentences in (
+        ("Warnings", report.warnings),
+        ("What this report cannot know", report.diff.caveats),
+    ):
+        if sentences:
+            shown = [f"- {prose(sentence)}" for sentence in sentences[: max(entries, 10)]]
+            yield f"#### {title}"
+            yield "\n".join(shown + _cut(len(sentences) - len(shown), "sentence", "- "))

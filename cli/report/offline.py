@@ -1,0 +1,140 @@
+"""What Pulumi's engine would do, worked out from two plans."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from graphlib import TopologicalSorter
+from typing import Any
+
+from ...components.planning import UNKNOWN, Planned, make_urn
+from ...config.problems import KeyPath
+from . import paths
+from .changes import RELEASE, Change, Diff, Op
+from .edits import edits_between
+from .forcing import forcing_paths, step_of
+from .words import listed
+
+# Types with an output that moves on at every update: a revision, a template's version.
+_VERSIONED = (RELEASE, "aws:ec2/launchTemplate:LaunchTemplate")
+
+
+def compare(old: list[Planned], new: list[Planned], moved: frozenset[str] = frozenset()) -> Diff:
+    """`moved` are the packages, such as `aws`, whose provider now points somewhere else."""
+    engine = _Engine(predecessors(old, new), moved)
+    by_urn = {resource.urn: resource for resource in new if resource.custom}
+    for urn in TopologicalSorter({urn: each.depends_on for urn, each in by_urn.items()}).static_order():
+        if urn in by_urn:
+            engine.changes[urn] = engine.step(by_urn[urn])
+    kept = {resource.urn for resource in engine.before.values()}
+    deleted = [Change(Op.DELETE, each, None) for each in old if each.custom and each.urn not in kept]
+    diff = Diff([*engine.changes.values(), *deleted], real=False)
+    if unruled := {
+        c.resource.type for c in diff.changed if c.op == Op.UPDATE and forcing_paths(c.resource) is None
+    }:
+        diff.caveats.append(f"Whether an update is really a replacement is not known for {listed(unruled)}.")
+    return diff
+
+
+def predecessors(old: list[Planned], new: list[Planned]) -> dict[str, Planned]:
+    """For each new URN, the old resource that it continues: by that URN, or through an alias."""
+    unclaimed, found = {resource.urn: resource for resource in old}, {}
+    # A parent's URN is the shorter, and its children inherit its alias.
+    for resource in sorted(new, key=lambda resource: resource.urn.count("$")):
+        parent = found.get(resource.parent or "")
+        for urn in (resource.urn, *_aliases(resource, parent)):
+            if urn in unclaimed:
+                found[resource.urn] = unclaimed.pop(urn)
+                break
+    return found
+
+
+def _aliases(resource: Planned, old_parent: Planned | None) -> Iterator[str]:
+    prefix = "::".join(resource.urn.split("::")[:2])
+    own = [_alias_urn(prefix, resource, alias) for alias in resource.options.get("aliases", ())]
+    yield from own
+    if resource.parent and old_parent and old_parent.urn != resource.parent:
+        parent_name = resource.parent.split("::", 3)[3]
+        for urn in (resource.urn, *own):
+            _, _, lineage, name = urn.split("::", 3)
+            if name.startswith(parent_name):
+                name = old_parent.name + name.removeprefix(parent_name)
+            yield make_urn(prefix, old_parent.urn, lineage.rpartition("$")[2], name)
+
+
+def _alias_urn(prefix: str, resource: Planned, alias: dict[str, Any]) -> str:
+    if "urn" in alias:
+        return str(alias["urn"])
+    spec = alias["spec"]
+    parent = None if spec.get("noParent") else spec.get("parentUrn") or resource.parent
+    return make_urn(prefix, parent, spec.get("type") or resource.type, spec.get("name") or resource.name)
+
+
+@dataclass
+class _Engine:
+    before: dict[str, Planned]
+    moved: frozenset[str]
+    changes: dict[str, Change] = field(default_factory=dict)
+
+    def step(self, new: Planned) -> Change:
+        """Call it after the steps of all that `new` depends on."""
+        old = self.before.get(new.urn)
+        if old is None:
+            return Change(Op.CREATE, None, new)
+        ignored = _ignored(new)
+        inputs = new.inputs
+        for pattern in ignored:
+            inputs = paths.keeping(old.inputs, inputs, pattern)
+
+        def heeded(found: Iterator[KeyPath]) -> list[KeyPath]:
+            return [path for path in found if not any(path[: len(skip)] == skip for skip in ignored)]
+
+        renewed, revised = heeded(self._renewed(old, new)), heeded(self._revised(new))
+        edits = tuple(edits_between(old.inputs, inputs, [*renewed, *revised]))
+        reasons = tuple(
+            path for path in forcing_paths(new) or () if _differs(path, old.inputs, inputs, renewed)
+        )
+        if self._provider_replaced(old, new):
+            reasons = ("provider", *reasons)
+        op = Op.REPLACE if reasons else Op.UPDATE if edits else Op.SAME
+        return Change(op, old, new, edits, reasons)
+
+    def _renewed(self, old: Planned, new: Planned) -> Iterator[KeyPath]:
+        """Secrets with another value, and unknown values that now come from something else."""
+        yield from (path for path, digest in new.digests.items() if old.digests.get(path, digest) != digest)
+        for key, sources in new.sources.items():
+            if {self._identity(urn) for urn in sources} != set(old.sources.get(key, ())):
+                yield from _unknowns(new, key)
+
+    def _revised(self, new: Planned) -> Iterator[KeyPath]:
+        """Unknown values that follow an update. They never force a replacement: an update keeps the id."""
+        for key, sources in new.sources.items():
+            steps = [self.changes[urn] for urn in sources if urn in self.changes]
+            if any(step.op == Op.UPDATE and step.resource.type in _VERSIONED for step in steps):
+                yield from _unknowns(new, key)
+
+    def _identity(self, urn: str) -> str | None:
+        """The old URN of a resource that lives on."""
+        replaced = urn in self.changes and self.changes[urn].op == Op.REPLACE
+        return self.before[urn].urn if urn in self.before and not replaced else None
+
+    def _provider_replaced(self, old: Planned, new: Planned) -> bool:
+        if new.type.removeprefix("pulumi:providers:").partition(":")[0] in self.moved:
+            return True
+        provider = new.options.get("provider")
+        return provider is not None and self._identity(provider) != old.options.get("provider")
+
+
+def _ignored(resource: Planned) -> list[KeyPath]:
+    """A step looks only at the inputs that it lists."""
+    step = step_of(resource)
+    unlisted = [(key,) for key in resource.inputs if step and key not in (*step.inputs, *step.replaced_by)]
+    return [*map(paths.parse, resource.options.get("ignoreChanges", ())), *unlisted]
+
+
+def _unknowns(resource: Planned, key: str) -> Iterator[KeyPath]:
+    return (path for path, value in paths.leaves(resource.inputs.get(key), (key,)) if value == UNKNOWN)
+
+
+def _differs(path: str, old: dict[str, Any], new: dict[str, Any], renewed: list[KeyPath]) -> bool:
+    pattern = paths.parse(path)
+    changed = paths.select(old, pattern) != paths.select(new, pattern)
+    return changed or any(paths.overlap(pattern, hidden) for hidden in renewed)

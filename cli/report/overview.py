@@ -1,0 +1,96 @@
+"""One stack's plan by itself, as text and as JSON."""
+
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from ...components.planning import Plan, Planned
+from ...config import Stack
+from ...config.pools import Pool
+from .changes import RELEASE, component, short_type
+from .totals import Totals
+from .words import counted, dollars
+
+WIDTH = 100
+
+
+def document(stack: Stack, plan: Plan) -> dict[str, Any]:
+    resources = [
+        {
+            "urn": resource.urn,
+            "type": resource.type,
+            "name": resource.name,
+            "inputs": resource.inputs,
+            "dependsOn": resource.depends_on,
+            "options": resource.options,
+        }
+        for resource in plan.resources
+    ]
+    return {"resources": resources, "warnings": plan.warnings, **Totals.of(stack).document()}
+
+
+def text(name: str, stack: Stack, plan: Plan) -> str:
+    resources = [resource for resource in plan.resources if resource.custom]
+    totals, cluster = Totals.of(stack), stack.cluster
+    heading = (
+        f"Stack {name}: target {cluster.target}, Kubernetes {cluster.version}, "
+        f"{counted(len(resources), 'resource')}, GPUs: {_span(totals.idle_gpus, totals.peak_gpus)}."
+    )
+    pools = [("Pool", "Nodes", "Each node"), *map(_pool, stack.layout)]
+    blocks = [[heading], _table(pools), _table(list(_components(resources))), list(_cost(totals))]
+    blocks.append([_wrapped(f"Warning: {warning}") for warning in plan.warnings])
+    return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def _span(least: int, most: int) -> str:
+    return str(most) if least == most else f"{least} to {most}"
+
+
+def _pool(pool: Pool) -> tuple[str, ...]:
+    parts = [pool.cpus and counted(pool.cpus, "CPU"), pool.memory_gib and f"{pool.memory_gib:g} GiB"]
+    if gpu := pool.gpu:
+        shared = f" shared as {gpu.allocatable}" if gpu.allocatable != gpu.count else ""
+        parts.append(counted(gpu.count, f"{gpu.model or ''} GPU".lstrip()) + shared)
+    return pool.name, _span(pool.min, pool.max), ", ".join(str(part) for part in parts if part) or "no GPU"
+
+
+def _components(resources: list[Planned]) -> Iterator[tuple[str, ...]]:
+    groups: dict[str, Counter[str]] = defaultdict(Counter)
+    for resource in resources:
+        is_release = resource.type == RELEASE
+        release = (
+            f"Helm release {resource.inputs.get('name')} {resource.inputs.get('version') or ''}".rstrip()
+        )
+        groups[component(resource)][release if is_release else short_type(resource)] += 1
+    yield "Component", "Resources"
+    for title in sorted(groups, key=lambda title: (title != "Cluster", title)):
+        parts = [kind if count == 1 else f"{count} x {kind}" for kind, count in sorted(groups[title].items())]
+        for index, line in enumerate(textwrap.wrap(", ".join(parts), WIDTH - 20, break_on_hyphens=False)):
+            yield "" if index else title, line
+
+
+def _cost(totals: Totals) -> Iterator[str]:
+    cost = totals.cost
+    if cost.items:
+        rows = [(item.name, dollars(item.idle), dollars(item.peak)) for item in cost.items]
+        total = ("Total", dollars(cost.idle), dollars(cost.peak))
+        yield from _table([("Cost a month", "Idle", "Peak"), *rows, total], figures=True)
+    yield from map(_wrapped, totals.notes)
+
+
+def _table(rows: list[tuple[str, ...]], *, figures: bool = False) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(
+            cell.rjust(width) if figures and index else cell.ljust(width)
+            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
+        ).rstrip()
+        for row in rows
+    ]
+
+
+def _wrapped(sentence: str) -> str:
+    return textwrap.fill(
+        sentence, WIDTH, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False
+    )

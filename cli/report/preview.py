@@ -1,0 +1,101 @@
+"""What Pulumi's engine says that it will do, read from `pulumi preview --json`."""
+
+import json
+from typing import Any
+
+from pulumi.runtime import rpc
+
+from ...components.planning import SECRET, UNKNOWN, Planned
+from ...config.problems import Failure
+from . import paths
+from .changes import Change, Diff, Op
+from .edits import edits_between
+
+Step = dict[str, Any]
+
+# Without the unchanged resources, the order of releases could not be drawn.
+FLAGS = ("--json", "--show-sames", "--non-interactive")
+
+# The two halves of a replacement, which are listed beside it if asked for, are left out.
+_OPS = {op.value: op for op in Op} | {"import": Op.CREATE, "import-replacement": Op.REPLACE}
+_OPTIONS = ("deletedWith", "protect", "retainOnDelete")
+
+
+def read_preview(text: str | bytes) -> Diff:
+    try:
+        digest = json.loads(text)
+        if _errors(digest):
+            raise failure(digest)
+        # Only a preview that ran to its end has this.
+        unchanged = digest["changeSummary"].get("same", 0)
+        steps = {
+            step["urn"]: step for step in digest["steps"] if step["op"] in _OPS and not _is_leftover(step)
+        }
+        leftovers = [step for step in digest["steps"] if _is_leftover(step)]
+        changes = [_change(step) for step in (*steps.values(), *leftovers)]
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise Failure(f"This is not the whole output of `pulumi preview {' '.join(FLAGS)}`.") from None
+    diff = Diff([change for change in changes if _is_shown(change.resource)], real=True)
+    if unchanged > sum(change.op == Op.SAME for change in changes):
+        diff.caveats.append(
+            "The preview was made without `--show-sames`, so unchanged resources are not drawn."
+        )
+    return diff
+
+
+def failure(digest: dict[str, Any], stderr: str = "") -> Failure:
+    """A preview that stopped early has not reached its deletions, so a report of it would look harmless."""
+    return Failure(f"The preview failed, so there is no report.\n{_errors(digest)}{stderr}".strip())
+
+
+def _errors(digest: dict[str, Any]) -> str:
+    return "".join(
+        note["message"] for note in digest.get("diagnostics", ()) if note.get("severity") == "error"
+    )
+
+
+def _is_leftover(step: Step) -> bool:
+    """The old half of a replacement that an interrupted `up` did not get to delete."""
+    return step["op"] == "delete" and bool(step["oldState"].get("delete"))
+
+
+def _is_shown(resource: Planned) -> bool:
+    default_provider = resource.type.startswith("pulumi:providers:") and resource.name.startswith("default")
+    return resource.custom and not default_provider
+
+
+def _change(step: Step) -> Change:
+    op = _OPS[step["op"]]
+    old, new = (_resource(step[side]) if side in step else None for side in ("oldState", "newState"))
+    if op == Op.CREATE:
+        return Change(op, None, new)
+    if op == Op.SAME or not old or not new:
+        return Change(op, old, new)
+    reasons = step.get("replaceReasons") or ()
+    hidden = [*(step.get("detailedDiff") or step.get("diffReasons") or ()), *reasons]
+    edits = edits_between(old.inputs, new.inputs, map(paths.parse, hidden))
+    return Change(op, old, new, tuple(edits), tuple(sorted(set(reasons))))
+
+
+def _resource(state: dict[str, Any]) -> Planned:
+    inputs = {
+        key: _shown(value) for key, value in state.get("inputs", {}).items() if not key.startswith("__")
+    }
+    options = {key: state[key] for key in _OPTIONS if state.get(key)}
+    waits = set(state.get("dependencies", ()))
+    if state.get("provider"):
+        options["provider"] = state["provider"].rpartition("::")[0]
+        waits.add(options["provider"])
+    name = state["urn"].split("::", 3)[3]
+    return Planned(
+        state["urn"], state["type"], name, state["custom"], state.get("parent"), inputs, tuple(waits), options
+    )
+
+
+def _shown(value: Any) -> Any:
+    """A secret arrives as `[secret]`. Should some release of Pulumi send it wrapped, it is hidden here."""
+    if isinstance(value, dict):
+        return SECRET if rpc.is_rpc_secret(value) else {key: _shown(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_shown(item) for item in value]
+    return UNKNOWN if value == rpc.UNKNOWN else value

@@ -1,0 +1,52 @@
+"""What it means for users when a resource goes or changes. Each module here has `RULES`, by resource type.
+
+A rule reads resources' inputs rather than the stack files, so that a real preview and a plan agree.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from importlib import import_module
+from pkgutil import iter_modules
+
+from ..changes import Change
+from ..hazards import Hazard, Kind, Rule, Scene
+
+RULES: dict[str, Rule] = {
+    type_: rule
+    for module in iter_modules(__path__)
+    for type_, rule in import_module(f"{__name__}.{module.name}").RULES.items()
+}
+
+MOVED = "Moves the stack to another cluster, and removes all that it installed from the present one."
+
+
+def hazards_of(scene: Scene) -> list[Hazard]:
+    subjects: dict[tuple[Kind, str], list[str]] = defaultdict(list)
+    for hazard in (hazard for change in scene.diff.changed for hazard in _hazards(change, scene)):
+        subjects[hazard.kind, hazard.sentence] += hazard.subjects
+    hazards = [Hazard(kind, sentence, tuple(names)) for (kind, sentence), names in subjects.items()]
+    if any(hazard.kind == Kind.CLUSTER for hazard in hazards):
+        # Nothing restarts in a cluster that is gone, and nothing in it is kept.
+        hazards = [hazard for hazard in hazards if hazard.kind not in (Kind.RESTART, Kind.NOTICE)]
+    elif any(change.ends for change in scene.of_type("pulumi:providers:kubernetes")):
+        hazards.append(Hazard(Kind.CLUSTER, MOVED))
+    return sorted(hazards, key=lambda hazard: (list(Kind).index(hazard.kind), hazard.sentence))
+
+
+def _hazards(change: Change, scene: Scene) -> Iterator[Hazard]:
+    old = change.old
+    if old is None:
+        return
+    if change.refused:
+        yield Hazard(Kind.REFUSED, "Pulumi will refuse this, because `protect` is set on {}.", (old.name,))
+    if change.retained and not _goes_with_owner(change, scene):
+        yield Hazard(Kind.NOTICE, "Leaves {} in place, no longer managed by the stack.", (old.name,))
+    elif rule := RULES.get(old.type):
+        yield from rule(change, old, scene)
+
+
+def _goes_with_owner(change: Change, scene: Scene) -> bool:
+    """`deletedWith` names a resource that takes this one along, whatever Pulumi is told to keep."""
+    owner = change.old and change.old.options.get("deletedWith")
+    others = scene.of_type(owner.split("::")[2].rpartition("$")[2]) if owner else []
+    return any(other.old and other.old.urn == owner and other.ends and not other.retained for other in others)

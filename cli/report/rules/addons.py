@@ -1,0 +1,82 @@
+"""What runs in the cluster: namespaces, claims, Helm releases and Ray."""
+
+from collections.abc import Iterator
+
+from ....components.planning import Planned
+from ....config.pins import charts
+from .. import paths
+from ..changes import RELEASE, Change, Op
+from ..hazards import Hazard, Kind, Rule, Scene
+
+CLAIM = "kubernetes:core/v1:PersistentVolumeClaim"
+
+
+def _name(resource: Planned) -> str:
+    return str(resource.inputs.get("metadata", resource.inputs).get("name", resource.name))
+
+
+def _namespace_of(resource: Planned) -> str:
+    return str(resource.inputs.get("metadata", resource.inputs).get("namespace"))
+
+
+def _claims_volumes(release: Planned) -> bool:
+    """Whether its values ask for a volume, in one of the two ways that charts commonly spell it."""
+    return any(
+        (value and "volumeClaimTemplate" in path) or (value is True and "persistence" in path)
+        for path, value in paths.leaves(release.inputs.get("values"))
+    )
+
+
+def _namespace(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
+    if not change.ends:
+        return
+    holders = [*scene.old(CLAIM), *filter(_claims_volumes, scene.old(RELEASE))]
+    if any(_namespace_of(holder) == _name(old) for holder in holders):
+        yield Hazard(Kind.DATA, "Deletes the volumes in namespace {}, and all data on them.", (_name(old),))
+    else:
+        sentence = "Deletes namespace {}. The stack keeps no data there, but whatever you added goes with it."
+        yield Hazard(Kind.NOTICE, sentence, (_name(old),))
+
+
+def _claim(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
+    if change.ends:
+        name = f"{_namespace_of(old)}/{_name(old)}"
+        yield Hazard(Kind.DATA, "Deletes the volume of claim {}, and all data on it.", (name,))
+
+
+def _release(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
+    name = _name(old)
+    if name in (charts.GPU_OPERATOR.name, charts.DEVICE_PLUGIN.name):
+        yield from _gpu_stack(change, old)
+    if change.ends and name == charts.LOCAL_PATH.name:
+        yield Hazard(Kind.NOTICE, "Removes the default storage class. Volumes stay; new claims will wait.")
+
+
+def _gpu_stack(change: Change, old: Planned) -> Iterator[Hazard]:
+    """GPU Operator drains each node to change its own driver, and restarts containerd for its toolkit."""
+    for part in ("driver", "toolkit"):
+        switch = ("values", part, "enabled")
+        managed = any(True in paths.select(side.inputs, switch).values() for side in (old, change.resource))
+        edited = any(edit.path[:2] == ("values", part) for edit in change.edits)
+        if managed and (edited or change.ends or change.touches("version")):
+            sentence = f"May change the NVIDIA {part} on every GPU node, which restarts the GPU pods there."
+            yield Hazard(Kind.RESTART, sentence)
+    if change.op == Op.DELETE:
+        yield Hazard(Kind.NOTICE, "Removes {}, which makes GPUs schedulable.", (_name(old),))
+    elif change.op == Op.REPLACE:
+        yield Hazard(
+            Kind.NOTICE, "Removes {} first: no GPU pod starts until its successor is up.", (_name(old),)
+        )
+
+
+def _ray_cluster(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
+    if change.ends:
+        yield Hazard(Kind.NOTICE, "Deletes the Ray cluster, which ends the jobs that run on it.")
+
+
+RULES: dict[str, Rule] = {
+    "kubernetes:core/v1:Namespace": _namespace,
+    "kubernetes:ray.io/v1:RayCluster": _ray_cluster,
+    CLAIM: _claim,
+    RELEASE: _release,
+}
