@@ -1,0 +1,103 @@
+"""The cluster and pool keys of both distributions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+
+from pydantic import Field, field_validator
+
+from ..base import AnyCase, Int, matching
+from ..cluster_settings import ClusterSettings
+from ..pool_settings import PoolSettings
+from ..pools import Pool
+from ..problems import Problem
+from . import checks
+from .access import Host, SshSettings
+from .sources import Downloads, NvidiaSettings, Proxy, Registry, RegistryName
+from .values import Address, Range
+
+if TYPE_CHECKING:
+    from ..stack import Stack
+
+
+class HostPool(PoolSettings):
+    role: Annotated[Literal["server", "worker"], AnyCase] = "worker"
+    """Servers run the control plane, and pods too."""
+    hosts: tuple[Host, ...] = ()
+    """The pool's machines. Their order does not matter."""
+
+    @field_validator("hosts", mode="before")
+    @classmethod
+    def _within_the_limit(cls, hosts: Any) -> Any:
+        if isinstance(hosts, list) and len(hosts) > checks.MAX_HOSTS:
+            raise ValueError(checks.TOO_MANY)
+        return hosts
+
+
+class HostCluster(ClusterSettings):
+    pool_model = HostPool
+    # The pinned release of each minor.
+    releases: ClassVar[Mapping[str, str]]
+
+    ssh: SshSettings = Field(default_factory=lambda: SshSettings())
+    """How to log in to the listed hosts."""
+    release: Annotated[str, AnyCase] | None = None
+    """An exact release of the minor, in place of the pinned one."""
+    api_address: Address | None = None
+    """Where this machine reaches the Kubernetes API: a load balancer or tunnel. A server unless given."""
+    network: Annotated[Literal["auto", "vxlan", "wireguard"], AnyCase] = "auto"
+    """What carries pods' traffic. VXLAN is not encrypted. Fixed at the first `up`."""
+    pod_cidr: Range = "10.42.0.0/16"
+    """Pods' addresses. Each node takes a /24 of them. Fixed at the first `up`."""
+    service_cidr: Range = "10.43.0.0/16"
+    """Services' addresses. Fixed at the first `up`."""
+    registries: dict[RegistryName, Registry] = Field(default_factory=dict)
+    """Mirrors and logins, by registry."""
+    proxy: Proxy | None = None
+    """An HTTP proxy for the hosts."""
+    downloads: Downloads = Field(default_factory=lambda: Downloads())
+    nvidia: NvidiaSettings = Field(default_factory=lambda: NvidiaSettings())
+    """What GPU hosts get."""
+    max_unavailable: Annotated[Int, Field(ge=1, le=100)] = 2
+    """How many workers are drained and restarted at a time."""
+    drain_timeout_seconds: Annotated[Int, Field(ge=1, le=86400)] = 600
+    """How long a node's pods get to leave before `up` stops."""
+    join_timeout_seconds: Annotated[Int, Field(ge=5, le=3000)] = 600
+    """How long a node gets to start, and then to become Ready."""
+    renew_certificates: Annotated[Int, Field(ge=0)] = 0
+    """Raise it by one to renew the cluster's certificates and the kubeconfig. They last a year."""
+    restore_from: (
+        Annotated[str, matching(r"/[^\n]+", "Give the backup's absolute path on the server.")] | None
+    ) = None
+    """A backup on a reimaged lone server, to rebuild it from. A server that has its data ignores it."""
+
+    @property
+    def exact_release(self) -> str:
+        return f"v{self.release.removeprefix('v')}" if self.release else self.releases[self.version]
+
+    def layout(self, stack: Stack) -> Iterator[Pool]:
+        for name, settings in stack.pools_as(HostPool).items():
+            size = sum(not host.dead for host in settings.hosts)
+            yield Pool.of(name, settings, (size, size), server=settings.role == "server")
+
+    def listed(self, stack: Stack) -> Iterator[checks.Listed]:
+        for name, settings in stack.pools_as(HostPool).items():
+            for index, host in enumerate(settings.hosts):
+                yield checks.Listed(name, index, host, settings.role == "server")
+
+    def server_count(self, stack: Stack) -> int:
+        """With those that are dead, which are listed until they are replaced."""
+        pools = stack.pools_as(HostPool)
+        live = sum(pool.max for pool in stack.layout if pools[pool.name].role == "server")
+        return live + sum(entry.is_server and entry.host.dead for entry in self.listed(stack))
+
+    def uses_wireguard(self, stack: Stack) -> bool:
+        return self.network == "wireguard"
+
+    def problems(self, stack: Stack) -> Iterator[Problem]:
+        yield from checks.problems(self, stack)
+
+    def warnings(self, stack: Stack) -> Iterator[str]:
+        yield from super().warnings(stack)
+        yield from checks.warnings(self, stack)
