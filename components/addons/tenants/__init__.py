@@ -1,0 +1,49 @@
+"""A vCluster for each tenant, with a GPU quota that the host enforces."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import pulumi
+
+from ....config import Stack
+from ....config.pins import charts
+from ...addon import Addon
+from ...cluster import Bundled
+from .cluster_api import ClusterApi
+
+
+class Tenants(Addon):
+    key = "tenant"
+
+    @classmethod
+    def wanted(cls, stack: Stack, bundled: Bundled) -> bool:
+        return bool(stack.tenants)
+
+    @classmethod
+    def charts(cls, stack: Stack) -> Iterator[charts.Chart]:
+        for tenant in stack.tenants.values():
+            if tenant.via == "chart":
+                yield charts.VCLUSTER.at(tenant.version)
+            if tenant.kuberay.enabled:
+                yield charts.KUBERAY_OPERATOR.at(tenant.kuberay.version)
+            if tenant.gpu_operator.enabled:
+                yield charts.GPU_OPERATOR.at(tenant.gpu_operator.version)
+
+    def build(self) -> list[pulumi.Resource | None]:
+        from .tenant import Tenant
+
+        tenants = {
+            name: Tenant(self, name, settings) for name, settings in sorted(self.stack.tenants.items())
+        }
+        self.outputs["tenants"] = {name: tenant.summary for name, tenant in tenants.items()}
+        for name, tenant in tenants.items():
+            if tenant.kubeconfig is None:
+                pulumi.log.warn(f"Tenant {name} is {tenant.summary['status']}.")
+            else:
+                # `pulumi stack output` cannot pick from a map.
+                self.outputs[f"kubeconfig-{name}"] = tenant.kubeconfig
+        return [resource for tenant in tenants.values() for resource in tenant.ready]
+
+
+ADDONS = (ClusterApi, Tenants)

@@ -1,0 +1,80 @@
+"""Helm values for a vCluster and for the charts inside it, and its quota."""
+
+from collections.abc import Mapping, Sequence
+from urllib.parse import urlsplit
+
+from ....config.addons.tenants import GPU_QUOTA, TenantSettings
+from ....config.pins import tenants as pins
+from ....config.pools import GPU_RESOURCE, Pool, tolerations
+from ...cluster import GpuSupply
+from ...releases import Values, merge
+from ..gpu.values import operator_values
+
+
+def quota(tenant: TenantSettings) -> dict[str, str]:
+    """Not the chart's own, which comes with a cap of 20 pods and a default memory limit of 512 MiB."""
+    return {**tenant.quota, GPU_QUOTA: str(tenant.gpus)}
+
+
+def vcluster_values(
+    tenant: TenantSettings,
+    minor: str,
+    pools: Sequence[Pool],
+    selector: Mapping[str, str],
+    runtime_class: str | None,
+) -> Values:
+    """`pools` are those that the tenant may use, and `selector` marks their nodes if it is held to them."""
+    values: Values = {
+        "controlPlane": {
+            "distro": {
+                "k8s": {
+                    "image": {"tag": pins.KUBERNETES_TAGS[minor]},
+                    # Only pods that ask for a GPU get past the GPU taint, so no other keeps such a node up.
+                    "apiServer": {"extraArgs": ["--enable-admission-plugins=ExtendedResourceToleration"]},
+                }
+            },
+            "statefulSet": {"image": {"repository": pins.OPEN_SOURCE_IMAGE}},
+        },
+        "sync": {
+            "fromHost": {
+                # With `all`, vCluster would ignore the labels.
+                "nodes": {
+                    "enabled": True,
+                    "selector": {"labels": dict(selector)} if selector else {"all": True},
+                },
+                "runtimeClasses": {"enabled": True},
+                "storageClasses": {"enabled": True},
+            }
+        },
+        # Otherwise its claims and certificates on the host would be collected with its Service.
+        "experimental": {"syncSettings": {"setOwner": False}},
+        "telemetry": {"enabled": False},
+    }
+    if selector and (pods := _held_pods(pools, runtime_class)):
+        values["sync"]["toHost"] = {"pods": pods}
+    if tenant.server:
+        values["controlPlane"]["proxy"] = {"extraSANs": [urlsplit(tenant.server).hostname]}
+    return values
+
+
+def _held_pods(pools: Sequence[Pool], runtime_class: str | None) -> Values:
+    """Every pod of a held tenant runs on its pools, DNS included, so each must get past their taints."""
+    only_gpus = all(pool.gpu for pool in pools)
+    pods = {
+        "enforceTolerations": [
+            f"{toleration['key']}:{toleration['effect']}"
+            for toleration in tolerations(pools)
+            if only_gpus or toleration["key"] != GPU_RESOURCE
+        ],
+        # It is forced on every pod, and a CPU node has no such runtime.
+        "runtimeClassName": runtime_class if only_gpus else None,
+    }
+    return {key: value for key, value in pods.items() if value}
+
+
+def inner_operator_values(pools: Sequence[Pool]) -> Values:
+    """The nodes are the host's. A second device plugin or MIG manager would fight the host's over them."""
+    values = operator_values(pools, GpuSupply(driver_on_host=True, toolkit_on_host=True))
+    values.pop("devicePlugin", None)
+    off = {part: {"enabled": False} for part in ("devicePlugin", "gfd", "migManager", "nfd")}
+    return merge(values, {**off, "operator": {"upgradeCRD": False}})

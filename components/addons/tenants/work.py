@@ -1,0 +1,113 @@
+"""The work of the steps inside a tenant. It needs the Kubernetes client, so only those steps import it."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from ....config.addons.tenants import GPU_QUOTA
+from ....config.problems import Failure
+from ...charts import Location, helm, helm_args
+from ...crds import ChartCrdsStep
+from ...dynamic import Props
+from ...health.causes import likely_cause, pod_symptom
+from ...health.gpu_run import PoolCheck
+from ...kube import Kube, is_true, wait_for
+from ...machine.places import write_private
+from ...releases import MAX_HISTORY
+from .home import namespace_of
+from .tunnel import tunnel
+
+QUOTA_IN_USE = "not run: the tenant's quota is in use"
+
+
+def install(props: Props) -> None:
+    location = Location(props["chart"], props["version"], props.get("repository"))
+    with tunnel(props["kubeconfig"], props["tenant"]) as kubeconfig:
+        ChartCrdsStep().apply({"kubeconfig": kubeconfig.read_text(), **vars(location)}, None)
+        values = kubeconfig.with_name("values.json")
+        write_private(values, json.dumps(props.get("values") or {}))
+        helm(
+            *("upgrade", "--install", props["release"], *helm_args(location), *_where(props, kubeconfig)),
+            *("--create-namespace", "--skip-crds", "--reset-values", "--values", str(values)),
+            *("--history-max", str(MAX_HISTORY)),
+        )
+        _await_deployments(Kube(kubeconfig.read_text()), props)
+
+
+def uninstall(props: Props) -> None:
+    """The chart's CRDs stay, and with them the tenant's own objects."""
+    with tunnel(props["kubeconfig"], props["tenant"]) as kubeconfig:
+        helm("uninstall", props["release"], "--ignore-not-found", *_where(props, kubeconfig))
+
+
+def check_gpu(props: Props) -> str:
+    host, tenant, job = Kube(props["kubeconfig"]), props["tenant"], props["job"]
+    if _quota_in_use(host, tenant):
+        return QUOTA_IN_USE
+    with tunnel(props["kubeconfig"], tenant) as kubeconfig:
+        kube, namespace = Kube(kubeconfig.read_text()), job["metadata"]["namespace"]
+        body = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}
+        kube.apply(f"/api/v1/namespaces/{namespace}", body)
+        check = _TenantCheck(kube, f"{props['pool']}, inside tenant {tenant}", 1, props["gpus"], job, host)
+        return check.run(props["seconds"])
+
+
+@dataclass(frozen=True)
+class _TenantCheck(PoolCheck):
+    host: Kube
+
+    def _all_in_use(self) -> bool:
+        """A tenant does not see the pods of the others."""
+        return PoolCheck(self.host, self.pool, self.nodes, self.gpus, self.job)._all_in_use()
+
+
+def _where(props: Props, kubeconfig: Path) -> tuple[str, ...]:
+    """The context is named, since Helm would take one from $HELM_KUBECONTEXT."""
+    return (
+        "--kubeconfig",
+        str(kubeconfig),
+        "--kube-context",
+        props["tenant"],
+        "--namespace",
+        props["namespace"],
+    )
+
+
+def _await_deployments(kube: Kube, props: Props) -> None:
+    """Helm's own wait means different things in versions 3 and 4, and does not say what is wrong."""
+    namespace = props["namespace"]
+
+    def rolled_out() -> bool:
+        return all(
+            found["status"].get("observedGeneration") == found["metadata"]["generation"]
+            and all(
+                found["status"].get(count, 0) == found["spec"]["replicas"]
+                for count in ("replicas", "updatedReplicas", "availableReplicas")
+            )
+            for found in kube.items(f"/apis/apps/v1/namespaces/{namespace}/deployments")
+        )
+
+    if not wait_for(rolled_out, props["seconds"], 1):
+        events = kube.items(f"/api/v1/namespaces/{namespace}/events")
+        pods = [
+            pod for pod in kube.items(f"/api/v1/namespaces/{namespace}/pods") if not is_true(pod, "Ready")
+        ]
+        cause = likely_cause(pod_symptom(pods[0], events) if pods else "It has no pod")
+        raise Failure(f"{props['release']} did not start inside tenant {props['tenant']}. {cause}")
+
+
+def _quota_in_use(host: Kube, tenant: str) -> bool:
+    quotas = host.items(f"/api/v1/namespaces/{namespace_of(tenant)}/resourcequotas")
+    statuses = [quota.get("status", {}) for quota in quotas]
+    return any(
+        GPU_QUOTA in status.get("hard", {})
+        and _count(status.get("used", {}).get(GPU_QUOTA, "0")) >= _count(status["hard"][GPU_QUOTA])
+        for status in statuses
+    )
+
+
+def _count(quantity: str) -> int:
+    """The API server spells 1000 as `1k`."""
+    from kubernetes.utils import parse_quantity
+
+    return int(parse_quantity(quantity))
