@@ -69,10 +69,10 @@ class ClusterApi(Addon):
             values={},
             after=[self.namespace(OPERATOR_NAMESPACE), *self.site.ready(CertManager)],
         )
-        core = self._provider("CoreProvider", "cluster-api", "capi-system", CORE_SPEC, operator)
-        return [self._provider("InfrastructureProvider", "vcluster", "capi-vcluster", PROVIDER_SPEC, core)]
+        core = self._declare("CoreProvider", "cluster-api", "capi-system", CORE_SPEC, operator)
+        return [self._declare("InfrastructureProvider", "vcluster", "capi-vcluster", PROVIDER_SPEC, core)]
 
-    def _provider(
+    def _declare(
         self, kind: str, name: str, namespace: str, spec: Values, after: pulumi.Resource | None
     ) -> CustomResource:
         metadata: Any = {"name": name, "namespace": namespace, "labels": PART_OF}
