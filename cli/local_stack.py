@@ -1,5 +1,6 @@
 """A sandbox stack whose state is private to this machine, so that it needs no account or passphrase."""
 
+import json
 import secrets
 import shutil
 import subprocess
@@ -9,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import psutil
 import yaml
 
 from ..components.machine.places import write_private
@@ -76,6 +78,21 @@ class LocalStack:
         """Run `up`, `preview`, `refresh` or `destroy`."""
         return self.pulumi(verb, "--config-file", str(self.config_file), *args, **run_args)
 
+    def recover(self) -> None:
+        """Undo what a killed run left behind. A run that is still going keeps its lock."""
+        from ..components.sandbox.control_plane import ControlPlane
+        from . import recovery
+
+        locks = list(self.folder.glob("state/.pulumi/locks/**/*.json"))
+        if any(map(_is_held, locks)):
+            raise Failure(f"Another run is at work on stack {self.name}. Wait for it to end.")
+        if locks:
+            for plane in map(ControlPlane, self.folder.glob("sandboxes/*")):
+                plane.start()
+            for lock in locks:
+                lock.unlink()
+            recovery.recover(self.pulumi)
+
     def remove(self) -> None:
         """Stop every sandbox of the stack, whether or not its state knows of it, and forget the stack."""
         from ..components.sandbox.control_plane import ControlPlane
@@ -100,3 +117,11 @@ class LocalStack:
             if result.returncode:
                 raise Failure(f"Pulumi could not make the stack: {result.stderr.strip()}")
             write_private(self.folder / "salt.yaml", Path(scratch, self.file.name).read_bytes())
+
+
+def _is_held(lock: Path) -> bool:
+    try:
+        holder = psutil.Process(json.loads(lock.read_text())["pid"])
+        return "pulumi" in holder.name() and holder.status() != psutil.STATUS_ZOMBIE
+    except (psutil.Error, OSError, ValueError):
+        return False

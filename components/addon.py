@@ -167,12 +167,15 @@ class Addon(pulumi.ComponentResource):
         if chart in self.site.charts.left_out:
             return None
         extra = conceal(settings.values) if section in self.stack.secret_sections else settings.values
+        # Two releases of one add-on would collide on their cluster-wide objects. A sandbox's releases are
+        # also replaced when its folder is lost, and then there is nothing left to delete them from.
+        order = pulumi.ResourceOptions(delete_before_replace=not self.cluster.simulated)
         return helm_release(
             resource_name or self.prefix,
             self.site.charts.locate(chart),
             name=name or chart.name,
             namespace=namespace,
             values=merge(values, extra),
-            opts=self.opts(*after),
+            opts=self.opts(*after).merge(order),
             **release_args,
         )

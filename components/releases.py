@@ -57,7 +57,6 @@ def helm_release(
         reset_values=True,
         # Take over the name from a failed install that never reached Pulumi's state.
         replace=True,
-        # Two releases of one chart would collide on their cluster-wide objects.
-        opts=opts.merge(pulumi.ResourceOptions(delete_before_replace=True)),
+        opts=opts,
         **release_args,
     )

@@ -42,6 +42,7 @@ def up(stack: StackName = "dev") -> None:
         raise StackError(Problem(path, cure) for path in secret_paths)
     toolchain.set_up()
     local.prepare()
+    local.recover()
     if local.deploy("up", "--yes", "--skip-preview").returncode:
         raise typer.Exit(1)
 
@@ -54,6 +55,7 @@ def down(stack: StackName = "dev") -> None:
     if not local.exists:
         print(f"`gpuyard up` has not deployed stack {stack} here, so there is nothing to remove.")
         return
+    local.recover()
     # The copy of the stack file stays as the last `up` left it: the user's own may no longer be valid.
     if local.deploy("destroy", "--yes", "--skip-preview", "--suppress-outputs").returncode:
         raise Failure("Pulumi could not destroy the stack. Its state is kept, so this can be run again.")

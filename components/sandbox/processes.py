@@ -9,6 +9,8 @@ from pathlib import Path
 
 import psutil
 
+from ..kube import wait_for
+
 
 @dataclass(frozen=True)
 class Daemon:
@@ -53,7 +55,8 @@ class Daemon:
         if process := self.running():
             with suppress(psutil.Error):
                 process.kill()
-                process.wait(timeout=2)
+            # Not `process.wait`: in a container nothing may ever reap it.
+            wait_for(lambda: not self.running(), 30, 0.02)
         self._pid_file.unlink(missing_ok=True)
 
     def last_words(self) -> str:

@@ -37,7 +37,7 @@ class Project:
         options = ("--non-interactive", "--config-file", str(self.local.config_file))
         result = self.local.pulumi(*args, *options, capture_output=True, timeout=1800, **run_args)
         result.output = result.stdout + result.stderr
-        assert not check or result.returncode == 0, result.output
+        assert not check or result.returncode == 0, result.output[-12000:]
         return result
 
     def up(self, *args, check=True):

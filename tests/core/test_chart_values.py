@@ -1,0 +1,41 @@
+"""Every Helm value that the core add-ons set, against the pinned charts' own data."""
+
+import pytest
+
+from gpuyard.components.addons.gpu.values import device_plugin_values, operator_values
+from gpuyard.components.cluster import GpuSupply
+from gpuyard.config import parse
+from gpuyard.config.pins import charts
+from support.paths import shared
+from support.stacks import planned, sandbox
+from support.upstream import check_values, unknown_keys
+
+POOLS = {"cpu": {}, "sliced": {"gpu": {"timeSlicing": 2}, "taints": ["a=b"]}}
+
+
+@pytest.mark.parametrize("stack", ["device-plugin", "operator"])
+def test_what_a_stack_sets(stack):
+    config = sandbox(pools=POOLS, gpu={"stack": stack}, ray={"enabled": True}, dashboard={"enabled": True})
+    releases = planned(config).releases.values()
+    assert len(releases) == 5
+    for release in releases:
+        check_values(release.inputs["chart"].rpartition("/")[2], release.inputs["values"])
+
+
+def test_what_other_clusters_make_the_gpu_stacks_set():
+    pools = parse(sandbox(pools=POOLS)).layout
+    supply = GpuSupply(False, False, "nvidia", "volume-mounts", "/run/c.sock", "/etc/c.toml")
+    check_values("nvidia-device-plugin", device_plugin_values(pools, supply))
+    check_values("gpu-operator", operator_values(pools, supply))
+
+
+def test_a_misspelt_key_fails():
+    values = {"daemonsets": {"toleration": []}, "drivr": {"enabled": False}}
+    assert unknown_keys("gpu-operator", values) == ["daemonsets.toleration", "drivr"]
+
+
+@pytest.mark.parametrize("chart", charts.ALL, ids=str)
+def test_the_data_is_that_of_the_pinned_chart(chart):
+    source = shared("upstream", chart.name, "SOURCE.txt").read_text()
+    assert f"chart version: {chart.version}\n" in source
+    assert chart.repository in source
