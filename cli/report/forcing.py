@@ -37,10 +37,10 @@ _NAMED = ("name", "namePrefix")
 _AWS: dict[str, tuple[str, ...]] = {}
 
 
-def forcing_paths(resource: Planned) -> tuple[str, ...] | None:
-    """None for a type whose rules are not known here."""
-    provided = _by_provider(resource)
-    return None if provided is None else (*provided, *resource.options.get("replaceOnChanges", ()))
+def forcing_paths(resource: Planned) -> tuple[str, ...]:
+    # The engine applies `replaceOnChanges` to the keys that a provider reports, and a step reports none.
+    asked = () if step_of(resource) else resource.options.get("replaceOnChanges", ())
+    return (*(provider_rules(resource) or ()), *asked)
 
 
 def step_of(resource: Planned) -> Step | None:
@@ -49,7 +49,8 @@ def step_of(resource: Planned) -> Step | None:
     return provider if isinstance(provider, Step) else None
 
 
-def _by_provider(resource: Planned) -> tuple[str, ...] | None:
+def provider_rules(resource: Planned) -> tuple[str, ...] | None:
+    """None for a type whose rules are not known here."""
     package, _, kind = resource.type.split(":")
     if step := step_of(resource):
         return step.replaced_by

@@ -10,7 +10,7 @@ from ...config.problems import KeyPath
 from . import paths
 from .changes import RELEASE, Change, Diff, Op
 from .edits import edits_between
-from .forcing import forcing_paths, step_of
+from .forcing import forcing_paths, provider_rules, step_of
 from .words import listed
 
 # Types with an output that moves on at every update: a revision, a template's version.
@@ -28,7 +28,7 @@ def compare(old: list[Planned], new: list[Planned], moved: frozenset[str] = froz
     deleted = [Change(Op.DELETE, each, None) for each in old if each.custom and each.urn not in kept]
     diff = Diff([*engine.changes.values(), *deleted], real=False)
     if unruled := {
-        c.resource.type for c in diff.changed if c.op == Op.UPDATE and forcing_paths(c.resource) is None
+        c.resource.type for c in diff.changed if c.op == Op.UPDATE and provider_rules(c.resource) is None
     }:
         diff.caveats.append(f"Whether an update is really a replacement is not known for {listed(unruled)}.")
     return diff
@@ -89,9 +89,7 @@ class _Engine:
 
         renewed, revised = heeded(self._renewed(old, new)), heeded(self._revised(new))
         edits = tuple(edits_between(old.inputs, inputs, [*renewed, *revised]))
-        reasons = tuple(
-            path for path in forcing_paths(new) or () if _differs(path, old.inputs, inputs, renewed)
-        )
+        reasons = tuple(path for path in forcing_paths(new) if _differs(path, old.inputs, inputs, renewed))
         if self._provider_replaced(old, new):
             reasons = ("provider", *reasons)
         op = Op.REPLACE if reasons else Op.UPDATE if edits else Op.SAME
