@@ -1,0 +1,47 @@
+"""Where a platform's AWS resources go, and how they are named and tagged."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import pulumi
+
+from ...config.aws.account import Account
+
+CLUSTER_TAG = "gpuyard.io/cluster"
+
+
+@dataclass(frozen=True)
+class Scope:
+    # The platform's name, which starts every Pulumi name.
+    name: str
+    # The cluster's name in the account.
+    cluster: str
+    account: Account
+    user_tags: Mapping[str, str]
+    parent: pulumi.Resource
+
+    def opts(self, *after: pulumi.Resource) -> pulumi.ResourceOptions:
+        return pulumi.ResourceOptions(parent=self.parent, depends_on=list(after))
+
+    @property
+    def invoke_opts(self) -> pulumi.InvokeOptions:
+        return pulumi.InvokeOptions(parent=self.parent)
+
+    def tags(self, part: str | None = None) -> dict[str, str]:
+        named = {"Name": f"{self.cluster}-{part}"} if part else {}
+        return {**self.user_tags, CLUSTER_TAG: self.cluster, **named}
+
+    def inherited_tags(self, part: str | None = None) -> dict[str, str]:
+        """For what AWS makes on the stack's behalf, which the provider's default tags never reach."""
+        return self.account.default_tags | self.tags(part)
+
+    def name_prefix(self, purpose: str) -> str:
+        """Short enough for an IAM role once the provider has added its suffix."""
+        return f"{self.cluster[: 36 - len(purpose)]}-{purpose}-"
+
+
+def default_cluster_name(name: str) -> str:
+    """The stock program's one platform adds nothing to the stack's name."""
+    parts = [pulumi.get_project(), pulumi.get_stack(), *([] if name == "main" else [name])]
+    return re.sub(r"[^A-Za-z0-9_-]+", "-", "-".join(parts))[-63:].lstrip("-_")

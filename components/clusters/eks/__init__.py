@@ -1,0 +1,132 @@
+"""The `eks` target: a managed control plane, and a managed node group for each pool."""
+
+import shlex
+from collections.abc import Iterator
+from functools import partial
+
+import pulumi
+
+from ....config import Problem, Stack
+from ....config.aws.account import Account
+from ....config.aws.eks_pools import EksPool
+from ....config.pins.charts import CLUSTER_AUTOSCALER, Chart
+from ....config.problems import Failure
+from ....config.targets.eks import EksCluster
+from ...aws import cli, doctor
+from ...aws.scope import Scope, default_cluster_name
+from ...charts import ChartSource
+from ...checks import Check
+from ...cluster import Bundled, Cluster, GpuSupply, Target, kubernetes_provider
+from . import addons, autoscaler, control_plane, live, network, node_groups
+from .kubeconfig import kubeconfig
+from .sweep import Sweep
+
+NO_CLI = f"Pulumi and kubectl sign in to EKS through `aws eks get-token`. {cli.NOT_INSTALLED}"
+
+
+class Eks(Target):
+    @classmethod
+    def problems(cls, stack: Stack) -> Iterator[Problem]:
+        if not cli.installed():
+            yield Problem(("cluster", "target"), NO_CLI)
+
+    @classmethod
+    def checks(cls, stack: Stack) -> Iterator[Check]:
+        account, demands = Account.of(stack), stack.cluster_as(EksCluster).demands(stack)
+        yield Check("aws CLI", partial(_signs_in, account))
+        if cli.installed():
+            yield from doctor.account_checks(account, stack.pools_as(EksPool), demands)
+
+    @classmethod
+    def bundled(cls, stack: Stack) -> Bundled:
+        return Bundled(storage_class=addons.STORAGE_CLASS)
+
+    @classmethod
+    def charts(cls, stack: Stack) -> Iterator[Chart]:
+        yield CLUSTER_AUTOSCALER.at(stack.cluster_as(EksCluster).autoscaler.version)
+
+    def build(self, name: str, stack: Stack, charts: ChartSource) -> Cluster:
+        settings, account = stack.cluster_as(EksCluster), Account.of(stack)
+        scope = Scope(name, settings.name or default_cluster_name(name), account, settings.tags, self)
+        # Everything that can refuse the stack comes before the first resource.
+        found = live.look(scope, stack)
+        placement = network.place(scope, stack, found)
+        images = node_groups.images(scope, stack)
+        versions = addons.versions(scope, settings)
+
+        subnets = network.build(scope, stack, placement)
+        plane = control_plane.build(
+            scope, settings, subnets, live.records(scope, settings, found, placement.home)
+        )
+        early = addons.before_nodes(scope, plane.cluster, versions)
+        groups = node_groups.NodeGroups(scope, stack, plane.cluster, subnets, found, early)
+        nodes = {pool.name: groups.add(pool, images.get(pool.name)) for pool in stack.layout}
+        homes = [nodes[pool.name] for pool in stack.layout if pool.is_open and pool.min]
+        late = addons.after_nodes(scope, plane.cluster, versions, homes)
+
+        config = pulumi.Output.secret(kubeconfig(scope, plane.cluster, with_keys=True))
+        provider = kubernetes_provider(
+            name, config, f"{account.region}/{scope.cluster}", scope.opts(*plane.access)
+        )
+        sweep = Sweep(name, config, scope.opts(*plane.access, *nodes.values(), *late))
+        inside = scope.opts(sweep).merge(pulumi.ResourceOptions(provider=provider))
+        (chart,) = self.charts(stack)
+        return Cluster(
+            provider=provider,
+            kubeconfig=config,
+            version=settings.version,
+            pools=stack.layout,
+            ready=(
+                addons.storage_class(name, inside),
+                autoscaler.install(scope, stack, plane.cluster, charts.locate(chart), inside),
+            ),
+            bundled=self.bundled(stack),
+            gpu=_gpu_supply(stack),
+            kubelets_verifiable=True,
+            outputs={
+                # People pass this one around, so it has none of the stack's own keys.
+                "kubeconfig": pulumi.Output.secret(kubeconfig(scope, plane.cluster, with_keys=False)),
+                "eks": {
+                    "name": scope.cluster,
+                    "region": account.region,
+                    "vpcId": plane.cluster.vpc_config.vpc_id,
+                    "securityGroupId": plane.cluster.vpc_config.cluster_security_group_id,
+                    "nodeGroups": {pool: group.node_group_name for pool, group in nodes.items()},
+                    "connect": shlex.join(
+                        [
+                            "aws",
+                            "eks",
+                            "update-kubeconfig",
+                            "--name",
+                            scope.cluster,
+                            "--region",
+                            account.region,
+                        ]
+                    ),
+                },
+            },
+        )
+
+
+def _gpu_supply(stack: Stack) -> GpuSupply:
+    """The stack's checks have made sure that every GPU pool agrees."""
+    pools = stack.pools_as(EksPool)
+    in_image = all(pools[pool.name].image.driver == "host" for pool in stack.gpu_pools)
+    return GpuSupply(driver_on_host=in_image, toolkit_on_host=in_image)
+
+
+def _signs_in(account: Account) -> str:
+    if not cli.installed():
+        raise Failure(NO_CLI)
+    if cli.has_locked_keys(account):
+        return "installed"
+    # The token is signed on this machine, so no such cluster need exist.
+    token = cli.call(account, "eks", "get-token", "--cluster-name", "gpuyard")
+    if token["apiVersion"].endswith("alpha1"):
+        raise Failure(
+            "This aws CLI makes tokens that Kubernetes no longer takes. Install version 2.7 or later."
+        )
+    return "makes EKS tokens"
+
+
+TARGET = Eks

@@ -1,0 +1,119 @@
+"""cluster-autoscaler, and what it must be told about a group that has no node to look at."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pulumi
+
+from ....config import Stack
+from ....config.aws.eks_pools import EksPool
+from ....config.pins.aws import AUTOSCALER_TAGS
+from ....config.pools import GPU_RESOURCE, Pool
+from ....config.targets.eks import EksCluster
+from ...aws.scope import Scope
+from ...charts import Location
+from ...releases import Values, conceal, helm_release, merge
+from . import roles
+from .live import GROUP_SEPARATOR
+
+if TYPE_CHECKING:
+    import pulumi_aws as aws
+
+NAME, NAMESPACE = "cluster-autoscaler", "kube-system"
+RESOURCE_TAG = "k8s.io/cluster-autoscaler/node-template/resources/"
+
+READ_ACTIONS = (
+    "autoscaling:DescribeAutoScalingGroups",
+    "autoscaling:DescribeAutoScalingInstances",
+    "autoscaling:DescribeLaunchConfigurations",
+    "autoscaling:DescribeScalingActivities",
+    "ec2:DescribeImages",
+    "ec2:DescribeInstanceTypes",
+    "ec2:DescribeLaunchTemplateVersions",
+    "ec2:GetInstanceTypesFromInstanceRequirements",
+)
+WRITE_ACTIONS = ("autoscaling:SetDesiredCapacity", "autoscaling:TerminateInstanceInAutoScalingGroup")
+
+
+def template_tags(pool: Pool) -> dict[str, str]:
+    """Untold, it assumes the first type's size, whole cards, and no disk at all."""
+    resources = {
+        "cpu": pool.cpus,
+        "memory": pool.memory_gib and f"{int(pool.memory_gib * 1024)}Mi",
+        # Less the file system's share, the kubelet's reserve and its eviction threshold.
+        "ephemeral-storage": pool.disk_gib and f"{int(pool.disk_gib * 0.85) - 2}Gi",
+        GPU_RESOURCE: pool.gpu and pool.gpu.allocatable,
+    }
+    return {f"{RESOURCE_TAG}{name}": str(amount) for name, amount in resources.items() if amount}
+
+
+def priorities(stack: Stack) -> dict[str, list[str]]:
+    """Patterns for the names of Auto Scaling groups. The highest that can take a pod is woken."""
+    pools, ranked = stack.pools_as(EksPool), {"1": [".*"]}
+    for pool in stack.layout:
+        settings = pools[pool.name]
+        rank = 30 if settings.reservation else 20 if settings.capacity == "spot" else 10
+        # An untainted GPU pool would otherwise be woken for pods that need no GPU.
+        if pool.gpu and pool.is_open:
+            rank //= 5
+        ranked.setdefault(str(rank), []).append(f"^eks-{pool.name}{GROUP_SEPARATOR}")
+    return ranked
+
+
+def autoscaler_values(stack: Stack, cluster: str, region: str) -> Values:
+    settings = stack.cluster_as(EksCluster)
+    idle = f"{settings.autoscaler.idle_minutes}m"
+    builds_drivers = any(pool.image.driver == "operator" for pool in stack.pools_as(EksPool).values())
+    return {
+        "fullnameOverride": NAME,
+        "cloudProvider": "aws",
+        "awsRegion": region,
+        "autoDiscovery": {"clusterName": cluster},
+        "image": {"tag": AUTOSCALER_TAGS[settings.version]},
+        "rbac": {"serviceAccount": {"name": NAME}},
+        "resources": {"requests": {"cpu": "100m", "memory": "300Mi"}},
+        "expanderPriorities": priorities(stack),
+        "extraArgs": {
+            "expander": "priority,least-waste",
+            "scale-down-unneeded-time": idle,
+            "scale-down-delay-after-add": idle,
+            # A node with any GPU in use is never drained to pack its job elsewhere. Zero would mean never.
+            "scale-down-gpu-utilization-threshold": "0.00001",
+            # A pod with an emptyDir, or in kube-system, would otherwise hold an idle node.
+            "skip-nodes-with-local-storage": "false",
+            "skip-nodes-with-system-pods": "false",
+            # Long enough that spot groups cannot take turns at failing while on-demand waits.
+            "initial-node-group-backoff-duration": "20m",
+            "max-node-provision-time": "30m" if builds_drivers else "15m",
+        },
+    }
+
+
+def statements(scope: Scope) -> list[roles.Statement]:
+    account = scope.account
+    groups = f"arn:{account.partition}:eks:{account.region}:*:nodegroup/{scope.cluster}/*"
+    owned = {"StringEquals": {f"aws:ResourceTag/k8s.io/cluster-autoscaler/{scope.cluster}": "owned"}}
+    return [
+        roles.allow(READ_ACTIONS),
+        # Its only source of an empty group's labels, taints and tags.
+        roles.allow(["eks:DescribeNodegroup"], groups),
+        roles.allow(WRITE_ACTIONS, Condition=owned),
+    ]
+
+
+def install(
+    scope: Scope, stack: Stack, cluster: aws.eks.Cluster, location: Location, opts: pulumi.ResourceOptions
+) -> pulumi.Resource:
+    role = roles.role(scope, "autoscaler", roles.PODS, statements=statements(scope))
+    identity = roles.associate(scope, "autoscaler", cluster, f"{NAMESPACE}/{NAME}", role)
+    extra = stack.cluster_as(EksCluster).autoscaler.values
+    ours = autoscaler_values(stack, scope.cluster, scope.account.region)
+    return helm_release(
+        f"{scope.name}-autoscaler",
+        location,
+        name=NAME,
+        namespace=NAMESPACE,
+        values=merge(ours, conceal(extra) if "cluster" in stack.secret_sections else extra),
+        opts=opts.merge(pulumi.ResourceOptions(depends_on=[identity])),
+    )

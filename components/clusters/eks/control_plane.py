@@ -1,0 +1,129 @@
+"""The EKS cluster, its key and logs, and who may use it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import pulumi
+import pulumi_aws as aws
+
+from ....config.aws.values import is_private
+from ....config.targets.eks import EksCluster
+from ...aws.scope import Scope
+from . import roles
+from .live import CREATOR_TAG, principal_key
+from .network import ClusterSubnets
+
+LOG_DAYS = 30
+KEY_ACTIONS = ("kms:Decrypt", "kms:DescribeKey", "kms:Encrypt", "kms:ListGrants")
+
+
+@dataclass(frozen=True)
+class ControlPlane:
+    cluster: aws.eks.Cluster
+    # What lets admins and pods in. It must outlast whatever they put in the cluster.
+    access: list[pulumi.Resource]
+
+
+def build(
+    scope: Scope, settings: EksCluster, subnets: ClusterSubnets, records: Mapping[str, str]
+) -> ControlPlane:
+    key = aws.kms.Key(
+        scope.name,
+        description=f"Encrypts the secrets of the EKS cluster {scope.cluster}",
+        enable_key_rotation=True,
+        tags=scope.tags("secrets"),
+        opts=scope.opts(),
+    )
+    policies = roles.managed(scope, "AmazonEKSClusterPolicy")
+    role = roles.role(scope, "cluster", "eks.amazonaws.com", policies, [roles.allow(KEY_ACTIONS, key.arn)])
+    cluster = aws.eks.Cluster(
+        scope.name,
+        name=scope.cluster,
+        version=settings.version,
+        role_arn=role.arn,
+        vpc_config={
+            "subnet_ids": subnets.control_plane,
+            # Otherwise nodes would go out through NAT, and have to be on the allow-list.
+            "endpoint_private_access": True,
+            "endpoint_public_access": bool(settings.public_cidrs),
+            "public_access_cidrs": settings.public_cidrs or None,
+        },
+        # Left out, the provider sends false, and nobody could get in.
+        access_config={"authentication_mode": "API", "bootstrap_cluster_creator_admin_permissions": True},
+        bootstrap_self_managed_addons=False,
+        encryption_config={"provider": {"key_arn": key.arn}, "resources": ["secrets"]},
+        enabled_cluster_log_types=sorted(settings.logs),
+        # STANDARD would have AWS upgrade the cluster unasked.
+        upgrade_policy={"support_type": "EXTENDED"},
+        tags=scope.tags() | dict(records),
+        opts=scope.opts(*role.grants, *_log_groups(scope, settings)),
+    )
+    access = [
+        *_admins(scope, settings, cluster, records.get(CREATOR_TAG)),
+        *_private_callers(scope, settings, cluster),
+        *_pod_roles(scope, settings, cluster),
+    ]
+    return ControlPlane(cluster, access)
+
+
+def _log_groups(scope: Scope, settings: EksCluster) -> Iterator[pulumi.Resource]:
+    """The group that EKS would make keeps logs for ever, and outlives the cluster."""
+    if settings.logs:
+        yield aws.cloudwatch.LogGroup(
+            scope.name,
+            name=f"/aws/eks/{scope.cluster}/cluster",
+            retention_in_days=LOG_DAYS,
+            tags=scope.tags(),
+            opts=scope.opts(),
+        )
+
+
+def _admins(
+    scope: Scope, settings: EksCluster, cluster: aws.eks.Cluster, creator: str | None
+) -> Iterator[pulumi.Resource]:
+    """EKS has made an entry for the creator, and refuses a second."""
+    for arn in settings.admins:
+        if principal_key(arn) == creator:
+            continue
+        name = f"{scope.name}-admin-{arn.partition('::')[2].replace(':', '-')}"
+        entry = aws.eks.AccessEntry(
+            name,
+            cluster_name=cluster.name,
+            principal_arn=arn,
+            type="STANDARD",
+            tags=scope.tags(),
+            opts=scope.opts(),
+        )
+        yield aws.eks.AccessPolicyAssociation(
+            name,
+            cluster_name=cluster.name,
+            principal_arn=entry.principal_arn,
+            policy_arn=f"arn:{scope.account.partition}:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy",
+            access_scope={"type": "cluster"},
+            opts=scope.opts(),
+        )
+
+
+def _private_callers(
+    scope: Scope, settings: EksCluster, cluster: aws.eks.Cluster
+) -> Iterator[pulumi.Resource]:
+    for cidr in filter(is_private, settings.allowed_cidrs):
+        yield aws.vpc.SecurityGroupIngressRule(
+            f"{scope.name}-api-{cidr}",
+            security_group_id=cluster.vpc_config.cluster_security_group_id,
+            description="Kubernetes API",
+            ip_protocol="tcp",
+            from_port=443,
+            to_port=443,
+            cidr_ipv4=cidr,
+            tags=scope.tags(),
+            opts=scope.opts(),
+        )
+
+
+def _pod_roles(scope: Scope, settings: EksCluster, cluster: aws.eks.Cluster) -> Iterator[pulumi.Resource]:
+    for account, policies in settings.pod_roles.items():
+        key = f"pods-{account}"
+        yield roles.associate(scope, key, cluster, account, roles.role(scope, key, roles.PODS, policies))

@@ -1,0 +1,129 @@
+"""Which zones and subnets the control plane and each pool use."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import pulumi
+import pulumi_aws as aws
+
+from ....config import Problem, Stack, StackError
+from ....config.aws.eks_pools import EksPool
+from ....config.aws.zones import NO_EKS_ZONE_IDS, best_zones
+from ....config.targets.eks import DEFAULT_ZONE_COUNT, EksCluster, Network
+from ... import mode
+from ...aws import region
+from ...aws.scope import Scope
+from ...aws.vpc import Vpc
+from .live import Live, LiveGroup
+
+SUBNETS_KEY = ("cluster", "network", "subnets")
+
+
+@dataclass(frozen=True)
+class Placement:
+    # The control plane's zones.
+    home: tuple[str, ...]
+    pools: Mapping[str, tuple[str, ...]]
+    # The zone of each of the user's own subnets.
+    own: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class ClusterSubnets:
+    placement: Placement
+    control_plane: list[pulumi.Input[str]]
+    pools: Mapping[str, list[pulumi.Input[str]]]
+    routing: list[pulumi.Resource]
+
+
+def place(scope: Scope, stack: Stack, live: Live) -> Placement:
+    network, pools = stack.cluster_as(EksCluster).network, stack.pools_as(EksPool)
+    found = region.survey(scope, pools, network.zones)
+    usable = [zone for zone, zone_id in found.zones.items() if zone_id not in NO_EKS_ZONE_IDS]
+    own = _own_subnets(scope, network, usable) if network.subnets else {}
+    home = _own_home(own, usable, live) if own else _new_home(network, usable, found, live)
+    near = tuple(sorted(set(own.values()))) or home
+    zones = {
+        name: _pool_zones(pool, found.offered[name], near, live.groups.get(name))
+        for name, pool in pools.items()
+    }
+    if own and not mode.planning():
+        cure = "None of gpuyard:cluster.network.subnets is where this pool can run. Add one in {}."
+        strays = [name for name in pools if not set(zones[name]) & set(near)]
+        if strays:
+            raise StackError(
+                Problem(("pools", name), cure.format(" or ".join(zones[name]))) for name in strays
+            )
+    return Placement(home, zones, own)
+
+
+def _new_home(network: Network, usable: list[str], found: region.Region, live: Live) -> tuple[str, ...]:
+    if refused := sorted(set(network.zones) - set(usable)):
+        cure = f"EKS cannot use {', '.join(refused)} in this account. Choose from: {', '.join(usable)}."
+        raise StackError([Problem(("cluster", "network", "zones"), cure)])
+    return tuple(sorted(network.zones)) or live.zones or best_zones(usable, found.offered, DEFAULT_ZONE_COUNT)
+
+
+def _own_home(own: Mapping[str, str], usable: list[str], live: Live) -> tuple[str, ...]:
+    """A subnet in a further zone serves nodes only: the control plane's zones are fixed."""
+    zones = set(own.values()) & set(usable)
+    if lost := sorted(set(live.zones) - zones):
+        raise StackError(
+            [Problem(SUBNETS_KEY, f"The control plane needs a subnet in {', '.join(lost)}. Keep one.")]
+        )
+    if len(zones) < 2:
+        raise StackError(
+            [Problem(SUBNETS_KEY, f"EKS needs subnets in two of these zones: {', '.join(usable)}.")]
+        )
+    return live.zones or tuple(sorted(zones))
+
+
+def _pool_zones(
+    pool: EksPool, offered: frozenset[str], near: tuple[str, ...], live: LiveGroup | None
+) -> tuple[str, ...]:
+    """New subnets replace a group, so it keeps its zones when AWS starts to offer its types in another."""
+    if pool.zone:
+        return (pool.zone,)
+    if live and live.chosen_zones and live.instance_types == pool.instance_types:
+        return live.chosen_zones
+    return tuple(sorted(offered.intersection(near) or offered))
+
+
+def _own_subnets(scope: Scope, network: Network, usable: list[str]) -> dict[str, str]:
+    ids = sorted(network.subnets)
+    if mode.planning():
+        return {subnet: usable[index % len(usable)] for index, subnet in enumerate(ids)}
+    subnets = {subnet: aws.ec2.get_subnet(id=subnet, opts=scope.invoke_opts) for subnet in ids}
+    if len({subnet.vpc_id for subnet in subnets.values()}) > 1:
+        raise StackError([Problem(SUBNETS_KEY, "These are in different VPCs. Give subnets of one.")])
+    return {subnet_id: subnet.availability_zone for subnet_id, subnet in subnets.items()}
+
+
+def build(scope: Scope, stack: Stack, placement: Placement) -> ClusterSubnets:
+    if placement.own:
+        return _in_own_subnets(stack, placement)
+    network, home = stack.cluster_as(EksCluster).network, placement.home
+    zones = set(home).union(*placement.pools.values())
+    pinned = [pool.zone for pool in stack.pools_as(EksPool).values() if pool.zone]
+    vpc, lean = Vpc(scope, network.cidr, [*network.zones, *pinned]), network.nat == "none"
+    public = vpc.public(zones, give_addresses=lean)
+    # The control plane is in private subnets even with no NAT, so that a change of `nat` leaves it alone.
+    private = vpc.private(zones, public, {"single": home[:1], "per-zone": home, "none": ()}[network.nat])
+    nodes = public if lean else private
+    return ClusterSubnets(
+        placement,
+        [private.ids[zone] for zone in home],
+        {name: [nodes.ids[zone] for zone in chosen] for name, chosen in placement.pools.items()},
+        [*nodes.routing, vpc.s3_endpoint([*public.tables, *private.tables])],
+    )
+
+
+def _in_own_subnets(stack: Stack, placement: Placement) -> ClusterSubnets:
+    def within(zones: tuple[str, ...]) -> list[pulumi.Input[str]]:
+        return [subnet for subnet, zone in placement.own.items() if zone in zones]
+
+    pools = {name: within(zones) for name, zones in placement.pools.items()}
+    if mode.planning():
+        unknown: list[pulumi.Input[str]] = [pulumi.output.UNKNOWN]  # type: ignore[list-item]
+        pools |= {name: unknown for name, pool in stack.pools_as(EksPool).items() if pool.zone}
+    return ClusterSubnets(placement, within(placement.home), pools, [])

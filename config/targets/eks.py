@@ -1,0 +1,239 @@
+"""Amazon EKS, with a managed node group for each pool."""
+
+from collections.abc import Iterator
+from datetime import date
+from typing import Annotated, Literal
+
+from pydantic import Field, model_validator
+
+from ..aws import costs
+from ..aws.account import Account
+from ..aws.eks_pools import EksPool
+from ..aws.quotas import Demand
+from ..aws.values import Cidrs, OnceEach, OneOrMore, Tags, Zone, is_private, resource_id
+from ..aws.zones import DEFAULT_CIDR, VpcCidr
+from ..base import AnyCase, ChartSettings, Int, Model, matching
+from ..cluster_settings import ClusterSettings
+from ..cost import Cost
+from ..pins.aws import EKS_EXTENDED_SUPPORT
+from ..pools import Pool
+from ..problems import Problem
+from ..stack import Stack
+
+DEFAULT_ZONE_COUNT = 3
+# A t3.medium's. The add-ons of a bare cluster take thirteen.
+FEWEST_PODS = 17
+
+AddonName = Literal["vpc-cni", "kube-proxy", "eks-pod-identity-agent", "coredns", "aws-ebs-csi-driver"]
+AddonVersion = Annotated[str, matching(r"v\d+\.\d+\.\d+-eksbuild\.\d+", "Write it like v1.20.4-eksbuild.2.")]
+LogType = Literal["api", "audit", "authenticator", "controllerManager", "scheduler"]
+ClusterName = Annotated[
+    str,
+    matching(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}", "Use up to 63 letters, digits, hyphens and underscores."),
+]
+Principal = Annotated[
+    str,
+    matching(
+        r"(?s)(?!arn:[\w-]+:sts:).*",
+        "This is a session's ARN. Give its role's, which `aws iam get-role --role-name NAME` prints.",
+    ),
+    matching(
+        r"(?a)arn:aws[\w-]*:iam::\d{12}:(role|user)/[\w+=,.@/-]+",
+        "Not an IAM role or user. Write it like arn:aws:iam::111122223333:role/admin.",
+    ),
+]
+Policy = Annotated[
+    str,
+    matching(
+        r"(?a)arn:aws[\w-]*:iam::(aws|\d{12}):policy/[\w+=,.@/-]+",
+        "Not a policy's ARN. Write it like arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess.",
+    ),
+]
+Policies = Annotated[tuple[Policy, ...], Field(max_length=8), OneOrMore, OnceEach]
+ServiceAccount = Annotated[
+    str,
+    matching(
+        r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?/[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?",
+        "Write a namespace and a service account, like ray/default.",
+    ),
+    matching(
+        r"(?!kube-system/(aws-node|ebs-csi-controller-sa|cluster-autoscaler)$).*",
+        "gpuyard gives this service account a role already. Remove it.",
+    ),
+]
+
+
+class Network(Model):
+    cidr: VpcCidr = DEFAULT_CIDR
+    """The new VPC's range. It cannot change later."""
+    zones: Annotated[tuple[Zone, ...], Field(max_length=6), OneOrMore, OnceEach] = ()
+    """The control plane's zones, which cannot change later. Unless given, the three that suit the pools."""
+    nat: Annotated[Literal["single", "per-zone", "none"], AnyCase] = "single"
+    """NAT gateways for private nodes. With `none`, nodes get public addresses that admit nothing."""
+    subnets: Annotated[tuple[Annotated[str, AnyCase, resource_id("subnet")], ...], OneOrMore, OnceEach] = ()
+    """Your own subnets, in place of a new VPC. They must reach the internet."""
+
+    @model_validator(mode="after")
+    def _one_way(self) -> "Network":
+        if self.subnets and self.model_fields_set != {"subnets"}:
+            raise ValueError("`cidr`, `zones` and `nat` describe a new VPC. Remove them, or `subnets`.")
+        if len(self.subnets or self.zones) == 1:
+            raise ValueError("EKS needs subnets in two zones or more. To hold a pool to one, set its `zone`.")
+        return self
+
+
+class Autoscaler(ChartSettings):
+    idle_minutes: Annotated[Int, Field(ge=1, le=1440)] = 10
+    """How long a node stays after its last job."""
+
+
+class EksCluster(ClusterSettings):
+    pool_model = EksPool
+
+    name: ClusterName | None = None
+    """The cluster's name, which cannot change later. `<project>-<stack>` unless given."""
+    network: Network = Field(default_factory=lambda: Network())
+    allowed_cidrs: Cidrs = ()
+    """Who may reach the Kubernetes API; anyone unless given. With only private ranges it is not public."""
+    admins: Annotated[tuple[Principal, ...], Field(max_length=100), OneOrMore, OnceEach] = ()
+    """IAM roles and users that administer the cluster, besides whoever creates it."""
+    pod_roles: dict[ServiceAccount, Policies] = Field(default_factory=dict)
+    """IAM policies for the pods of a service account, by `namespace/name`. Pods have none otherwise."""
+    node_policies: Policies = ()
+    """Extra IAM policies for the nodes themselves, such as the one for Session Manager."""
+    logs: Annotated[tuple[LogType, ...], OneOrMore, OnceEach] = ()
+    """Control plane logs to keep in CloudWatch for 30 days."""
+    addon_versions: dict[AddonName, AddonVersion] = Field(default_factory=dict)
+    """Versions of EKS's managed add-ons. Unless given, EKS's default for the Kubernetes minor."""
+    autoscaler: Autoscaler = Field(default_factory=lambda: Autoscaler())
+    tags: Tags = Field(default_factory=dict)
+    """Tags for the stack's AWS resources, and for its instances, volumes and network interfaces."""
+
+    @property
+    def public_cidrs(self) -> list[str]:
+        """None at all means that the API has no public address."""
+        return sorted(cidr for cidr in self.allowed_cidrs or ["0.0.0.0/0"] if not is_private(cidr))
+
+    @property
+    def in_extended_support(self) -> bool:
+        return EKS_EXTENDED_SUPPORT[self.version] <= date.today()
+
+    def layout(self, stack: Stack) -> Iterator[Pool]:
+        for name, settings in stack.pools_as(EksPool).items():
+            yield settings.group(name)
+
+    def demands(self, stack: Stack) -> Iterator[Demand]:
+        """A reservation has used its quota already."""
+        for name, pool in stack.pools_as(EksPool).items():
+            if not pool.reservation:
+                yield Demand(name, pool, pool.size[1], pool.capacity == "spot")
+
+    def problems(self, stack: Stack) -> Iterator[Problem]:
+        account = Account.of(stack)
+        yield from account.problems()
+        yield from account.token_problems()
+        for name, pool in stack.pools_as(EksPool).items():
+            yield from pool.problems(name, account.region, self.version)
+        yield from _driver_problems(stack)
+        yield from _room_problems(stack)
+        if account.region and any(zone[:-1] != account.region for zone in self.network.zones):
+            cure = f"Name zones of {account.region}, such as {account.region}a."
+            yield Problem(("cluster", "network", "zones"), cure)
+        if not self.public_cidrs and not self.network.subnets:
+            yield Problem(
+                ("cluster", "allowedCidrs"),
+                "No private range can reach a new VPC, so `up` could not finish. Add this machine's public "
+                "address, or give `network.subnets` that it reaches.",
+            )
+
+    def warnings(self, stack: Stack) -> Iterator[str]:
+        if self.in_extended_support:
+            yield (
+                f"EKS {self.version} is in extended support, which costs six times as much. "
+                "Raise gpuyard:cluster.version, one minor at a time."
+            )
+        if not self.allowed_cidrs:
+            yield (
+                "The Kubernetes API answers the whole internet, though only to IAM sign-ins. "
+                "Narrow that with gpuyard:cluster.allowedCidrs."
+            )
+        pools = stack.pools_as(EksPool)
+        for name, pool in pools.items():
+            yield from pool.instance_warnings(name)
+        spread = [pool.name for pool in stack.gpu_pools if not pool.min and not pools[pool.name].zone]
+        if spread and stack.kubeflow.has("notebooks"):
+            yield (
+                "A stopped notebook's volume is in one zone, and an empty pool may wake in another, or not "
+                f"at all. Give a `zone` to those of these pools that notebooks use: {', '.join(spread)}."
+            )
+
+    def cost(self, stack: Stack) -> Cost:
+        estimate, pools = costs.Estimate(Account.of(stack).region), stack.pools_as(EksPool)
+        estimate.service("EKS control plane", costs.CONTROL_PLANE)
+        if self.in_extended_support:
+            estimate.service(f"Extended support for {self.version}", costs.EXTENDED_SUPPORT)
+        estimate.service("KMS key", costs.KMS_KEY)
+        if self.network.subnets:
+            estimate.note("Your own subnets' gateways and addresses are not counted.")
+        elif self.network.nat == "none":
+            least, most = (sum(pool.size[end] for pool in pools.values()) for end in (0, 1))
+            estimate.service("Public addresses of nodes", costs.PUBLIC_ADDRESS, least, most)
+        else:
+            count = 1 if self.network.nat == "single" else len(self.network.zones) or DEFAULT_ZONE_COUNT
+            estimate.service(f"NAT gateways: {count}", costs.NAT_GATEWAY, count)
+            estimate.service("Public addresses of NAT gateways", costs.PUBLIC_ADDRESS, count)
+        for name, pool in pools.items():
+            _add_pool(estimate, name, pool)
+        return estimate.cost(
+            "traffic (NAT bills each GB, and every new node pulls its images), volumes behind claims, "
+            "load balancers, logs"
+        )
+
+
+def _add_pool(estimate: costs.Estimate, name: str, pool: EksPool) -> None:
+    least, most = pool.size
+    if pool.capacity == "capacity-block":
+        estimate.item(f"Pool {name}: a Capacity Block", None, 1, 1)
+        estimate.note("A Capacity Block is paid for in advance, at a price that no list has.")
+    elif pool.reservation:
+        estimate.instances(name, pool, most, most)
+        estimate.note("A reservation is billed while it is idle, so its pool is counted at `max`.")
+    else:
+        estimate.instances(name, pool, least, most)
+    if pool.capacity == "spot":
+        estimate.note("Spot nodes are counted at the on-demand price, which is the most that they cost.")
+    estimate.disks(name, pool, least, most)
+
+
+def _driver_problems(stack: Stack) -> Iterator[Problem]:
+    pools = stack.pools_as(EksPool)
+    bare = [pool.name for pool in stack.gpu_pools if pools[pool.name].image.driver == "operator"]
+    baked = [pool.name for pool in stack.gpu_pools if pool.name not in bare]
+    for name in bare:
+        path = ("pools", name, "image", "driver")
+        if stack.gpu.stack != "operator":
+            cure = "Only GPU Operator can install this. Set gpuyard:gpu.stack to `operator`."
+            yield Problem(path, cure, uses=("gpu",))
+        elif baked:
+            yield Problem(
+                path,
+                f"GPU Operator installs its driver on every GPU node, and the image of pool `{baked[0]}` has "
+                "one. Use images with a driver for all GPU pools, or for none.",
+            )
+
+
+def _room_problems(stack: Stack) -> Iterator[Problem]:
+    """Each pod takes one of its node's few addresses, and the autoscaler must start before it can help."""
+    pools = stack.pools_as(EksPool)
+    homes = {pool.name: pools[pool.name] for pool in stack.layout if pool.is_open and pool.min}
+    room = {
+        name: min((kind.pods for kind in pool.known_types.values()), default=FEWEST_PODS)
+        for name, pool in homes.items()
+    }
+    if room and max(room.values()) < FEWEST_PODS:
+        name = max(room, key=room.__getitem__)
+        cure = f"Such a node holds {room[name]} pods, too few for the add-ons. Use t3.medium or larger."
+        yield Problem(("pools", name, "instanceTypes"), cure, uses=("pools",))
+
+
+SETTINGS = EksCluster
