@@ -1,10 +1,11 @@
 """From what the API server shows to the likely cause, and its cure."""
 
-from typing import Any
-
 from ...config.pools import GPU_RESOURCE
+from ..kube import Object, condition, is_true
+from .placement import untolerated
 
-Object = dict[str, Any]
+_REBOOT = "The driver was upgraded under its loaded kernel module. Reboot the node."
+_OLD_DRIVER = "The node's driver is too old for the image's CUDA. Upgrade it, or use an older image."
 
 # Text in a pod's status or events, and what it usually means.
 _SIGNS = {
@@ -13,13 +14,22 @@ _SIGNS = {
     "no runtime for": "The node's containerd lacks the NVIDIA runtime. Install the container toolkit there "
     "and restart containerd or k3s.",
     "RuntimeClass": "The RuntimeClass that GPU pods name does not exist. Create it, or name none.",
-    "MISMATCH": "The driver was upgraded under its loaded kernel module. Reboot the node.",
-    "version mismatch": "The driver was upgraded under its loaded kernel module. Reboot the node.",
+    "unresolvable CDI": "The node has no CDI file for its cards. Run `nvidia-ctk cdi generate` there, "
+    "or restart its toolkit pod.",
+    "MISMATCH": _REBOOT,
+    "version mismatch": _REBOOT,
+    "COMPAT_NOT_SUPPORTED": _REBOOT,
+    "unsatisfied condition: cuda": _OLD_DRIVER,
+    "UNSUPPORTED_PTX_VERSION": _OLD_DRIVER,
+    "driver not loaded": "The node's driver is not loaded. Run `nvidia-smi` there. After a kernel upgrade, "
+    "build the driver again.",
+    "OUT_OF_MEMORY": "Other processes hold the card's memory. See them with `nvidia-smi` on the node.",
     "SYSTEM_NOT_READY": "The node has NVSwitches, and its fabric manager is not running. Start it.",
     "NO_DEVICE": "The container got the driver but no card. Restart the node's device plugin pod.",
     "results wrong": "The card computes wrongly. Look for Xid errors in the node's kernel log.",
     "ImagePull": "The node cannot pull the image. Check its name, and the node's route to the registry.",
-    "untolerated taint": "The nodes have a taint that the pool does not declare. Add it to its `taints`.",
+    "exec format error": "The image is built for another CPU architecture than the node's.",
+    "OOMKilled": "It used more memory than its limit. Raise the limit.",
 }
 
 
@@ -27,58 +37,72 @@ def allocatable_gpus(node: Object) -> int:
     return int(node.get("status", {}).get("allocatable", {}).get(GPU_RESOURCE, 0))
 
 
+def known_cause(symptom: str) -> str | None:
+    return next((cause for sign, cause in _SIGNS.items() if sign in symptom), None)
+
+
 def likely_cause(symptom: str) -> str:
-    cause = next((cause for sign, cause in _SIGNS.items() if sign in symptom), None)
-    return f"{symptom.rstrip('.')}. {cause}" if cause else f"{symptom.rstrip('.')}."
+    return f"{symptom.rstrip('.')}. {known_cause(symptom) or ''}".strip()
 
 
 def pod_symptom(pod: Object, events: list[Object]) -> str:
-    """What holds a pod up, or how it ended."""
+    """What holds up a pod that has a node, or how it ended."""
     status = pod["status"]
     for container in status.get("initContainerStatuses", []) + status.get("containerStatuses", []):
-        ended = container["state"].get("terminated") or container.get("lastState", {}).get("terminated")
-        if ended and ended["exitCode"]:
-            return str(ended.get("message") or f"It exited with status {ended['exitCode']}").strip()
-        waiting = container["state"].get("waiting", {})
-        if waiting.get("message"):
-            return f"{waiting.get('reason')}: {waiting['message']}"
-    for condition in status.get("conditions", []):
-        if condition["type"] == "PodScheduled" and condition["status"] == "False":
-            return f"It cannot be scheduled: {condition.get('message')}"
-    return last_warning(events) or status.get("message") or f"It is {status['phase']}"
+        if not container["ready"] and (symptom := _container_symptom(container)):
+            return symptom
+    since_placed = [event for event in events if event.get("reason") != "FailedScheduling"]
+    if symptom := status.get("message") or last_warning(since_placed):
+        return str(symptom)
+    return "It runs, and is not ready" if status["phase"] == "Running" else f"It is {status['phase']}"
+
+
+def _container_symptom(container: Object) -> str | None:
+    ended = container["state"].get("terminated") or container.get("lastState", {}).get("terminated")
+    if ended and ended["exitCode"]:
+        fact = f"Container {container['name']} exited with status {ended['exitCode']} ({ended.get('reason')})"
+        return str(ended.get("message") or fact).strip()
+    waiting = container["state"].get("waiting", {})
+    return f"{waiting.get('reason')}: {waiting['message']}" if waiting.get("message") else None
 
 
 def last_warning(events: list[Object]) -> str | None:
-    warnings = [event for event in events if event.get("type") == "Warning"]
-    latest = max(warnings, key=lambda event: event["metadata"]["creationTimestamp"], default=None)
-    return latest["message"] if latest else None
+    def when(event: Object) -> str:
+        return str(event.get("lastTimestamp") or event["metadata"]["creationTimestamp"])
+
+    latest = max((event for event in events if event.get("type") == "Warning"), key=when, default=None)
+    return latest.get("message") if latest else None
 
 
-def plugin_pods(pods: list[Object]) -> list[Object]:
-    return [
-        pod
-        for pod in pods
-        if "device-plugin" in pod["metadata"]["name"]
-        and not any(part in pod["metadata"]["name"] for part in ("discovery", "mps-control", "validator"))
-    ]
+def is_plugin(obj: Object) -> bool:
+    """Whether a pod or DaemonSet is a device plugin, and not one of the helpers that are named after it."""
+    name = obj["metadata"]["name"]
+    helpers = ("discovery", "mps-control", "validator")
+    return "device-plugin" in name and not any(part in name for part in helpers)
 
 
-def node_shortfall(node: Object, wanted: int, pods_on_node: list[Object], events: list[Object]) -> str:
-    """Why a node advertises fewer GPUs than its pool declares. `events` are those of its plugin's pod."""
-    name, found = node["metadata"]["name"], allocatable_gpus(node)
-    if not any(c["type"] == "Ready" and c["status"] == "True" for c in node["status"].get("conditions", [])):
-        return f"Node {name} is not Ready. Run `kubectl describe node {name}`."
-    fact = f"Node {name} advertises {found} of {wanted} GPUs."
-    if found:
-        return f"{fact} Compare the pool's `gpu` settings with `nvidia-smi -L` on the node."
-    plugins = plugin_pods(pods_on_node)
+def not_ready(node: Object) -> str | None:
+    if is_true(node, "Ready"):
+        return None
+    name, said = node["metadata"]["name"], condition(node, "Ready").get("message") or "it reports nothing"
+    return f"Node {name} is not Ready: {said.rstrip('.')}. Run `kubectl describe node {name}`."
+
+
+def missing_plugin(node: Object, daemon_sets: list[Object]) -> str:
+    """Why no device plugin pod is on a node."""
+    plugins = [daemon_set for daemon_set in daemon_sets if is_plugin(daemon_set)]
     if not plugins:
         return (
-            f"{fact} No device plugin pod is on it. Check that the pool declares every taint of the node, "
-            "and that gpuyard:gpu.stack is not `none`."
+            "No device plugin pod is on it, and the cluster has no plugin. Choose a gpuyard:gpu.stack. "
+            "With GPU Operator, see `kubectl describe clusterpolicy`."
         )
-    pod = plugins[0]
-    logs = f"kubectl -n {pod['metadata']['namespace']} logs {pod['metadata']['name']} --all-containers"
-    if all(container["ready"] for container in pod["status"].get("containerStatuses") or [{"ready": False}]):
-        return f"{fact} Its device plugin finds no card: the driver or toolkit is missing. See `{logs}`."
-    return f"{fact} Its device plugin does not run: {likely_cause(pod_symptom(pod, events))} See `{logs}`."
+    if taints := untolerated(plugins[0]["spec"]["template"]["spec"], node):
+        return (
+            f"No device plugin pod is on it: the plugin does not tolerate the taint {taints[0]}. "
+            "Add that to the pool's `taints`, or take it off the node."
+        )
+    meta = plugins[0]["metadata"]
+    return (
+        "No device plugin pod is on it. Compare the node's labels with what "
+        f"`kubectl -n {meta['namespace']} get daemonset {meta['name']} -o yaml` selects."
+    )

@@ -9,11 +9,12 @@ NOBODY = 65534
 
 
 def check_job(pool: Pool, namespace: str, image: str, runtime_class: str | None) -> dict[str, Any]:
+    """On a pool without GPUs it only shows that a pod starts."""
     labels = {"app.kubernetes.io/name": "gpuyard-check", POOL_LABEL: pool.name}
     probe = files(__package__).joinpath("cuda_probe.py").read_text()
     # A Jetson's device files belong to its `video` and `render` groups, whose ids vary.
     as_root = pool.gpu is not None and pool.gpu.is_jetson
-    container = {
+    container: dict[str, Any] = {
         "name": "check",
         "image": image,
         "command": ["python3", "-c", probe, "/dev/termination-log"],
@@ -27,6 +28,9 @@ def check_job(pool: Pool, namespace: str, image: str, runtime_class: str | None)
             **({} if as_root else {"runAsNonRoot": True, "runAsUser": NOBODY}),
         },
     }
+    if pool.gpu is None:
+        container["command"] = ["python3", "-c", "open('/dev/termination-log', 'w').write('a pod ran')"]
+        del container["env"], container["resources"]["limits"]
     pod = {
         "restartPolicy": "Never",
         "automountServiceAccountToken": False,
