@@ -1,0 +1,128 @@
+"""A stack as Pulumi's backend knows it, read through the Automation API."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..components.machine.programs import find
+from ..config import Problem, StackError
+from ..config.pins.programs import PULUMI
+from ..config.pool_settings import Taint
+from ..config.pools import Gpu, Pool
+from ..config.problems import Failure
+from .local_stack import LocalStack
+
+if TYPE_CHECKING:
+    from pulumi.automation import LocalWorkspace
+
+    from ..components.kube import Kube
+
+
+def project_folder(start: Path) -> Path:
+    """The folder with Pulumi.yaml at or above `start`, as Pulumi finds it. Without one, `start` itself."""
+    start = start.absolute()
+    return next((folder for folder in (start, *start.parents) if (folder / "Pulumi.yaml").exists()), start)
+
+
+def stack_file(project: Path, name: str) -> Path:
+    """A stack's full name may start with an organisation, which its file's name does not."""
+    return project / f"Pulumi.{name.rpartition('/')[2]}.yaml"
+
+
+def only_stack(project: Path) -> str:
+    names = sorted(file.name[len("Pulumi.") : -len(".yaml")] for file in project.glob("Pulumi.*.yaml"))
+    if len(names) == 1:
+        return names[0]
+    if names:
+        raise StackError([Problem((), f"Name the stack with --stack. This project has {', '.join(names)}.")])
+    raise StackError([Problem((), f"{project} has no Pulumi.<stack>.yaml. Run `gpuyard init` to make one.")])
+
+
+@contextmanager
+def workspace(project: Path, env: dict[str, str] | None = None) -> Iterator["LocalWorkspace"]:
+    """The user's own backend, unless `env` names another. Pulumi's errors leave it as a `Failure`."""
+    from pulumi import automation
+
+    folder = find(PULUMI)
+    if folder is None:
+        raise Failure("Pulumi is not installed. Run `gpuyard setup`.")
+    # The Automation API looks for the CLI on this process's PATH.
+    os.environ["PATH"] += f"{os.pathsep}{folder}"
+    try:
+        quiet = {"PULUMI_SKIP_UPDATE_CHECK": "true"}
+        yield automation.LocalWorkspace(str(project), env_vars=quiet | (env or {}))
+    except automation.CommandError as error:
+        # Its text starts with the command's output, which may hold secrets.
+        said = str(error).rpartition("\n stderr: ")[2].strip()
+        raise Failure(f"Pulumi says: {re.sub('^error: ', '', said)}") from None
+
+
+@dataclass(frozen=True)
+class Deployed:
+    project: Path
+    name: str
+    outputs: dict[str, Any]
+
+    @classmethod
+    def read(cls, name: str | None) -> "Deployed":
+        """From the state that `gpuyard up` keeps, where it deployed the stack, or else the user's backend."""
+        project = project_folder(Path.cwd())
+        name = name or only_stack(project)
+        local = LocalStack(project, name)
+        # The user's own passphrase is inherited, and would win over the private one's file.
+        private = local.exists and {"PULUMI_CONFIG_PASSPHRASE": (local.folder / "passphrase").read_text()}
+        try:
+            with workspace(project, local.env | private if private else None) as pulumi:
+                outputs = {key: output.value for key, output in pulumi.stack_outputs(name).items()}
+        except Failure as failure:
+            raise Failure(f"Cannot read stack {name}. Has it been deployed?\n{failure}") from None
+        if not {"kubeconfig", "pools", "open"} <= outputs.keys():
+            verb = "gpuyard" if private else "pulumi"
+            raise Failure(
+                f"Stack {name} has none of gpuyard's outputs. Run `{verb} up -s {name}` to its end."
+            )
+        return cls(project, name, outputs)
+
+    @property
+    def kubeconfig(self) -> str:
+        return str(self.outputs["kubeconfig"])
+
+    @property
+    def simulated(self) -> bool:
+        return bool(self.outputs.get("simulated"))
+
+    @property
+    def endpoints(self) -> dict[str, dict[str, Any]]:
+        return dict(self.outputs["open"])
+
+    @cached_property
+    def kube(self) -> "Kube":
+        from ..components.kube import Kube
+
+        return Kube(self.kubeconfig)
+
+    @cached_property
+    def pools(self) -> tuple[Pool, ...]:
+        """The pools as they were deployed, whatever the stack file says by now."""
+        return tuple(_pool(name, facts) for name, facts in sorted(self.outputs["pools"].items()))
+
+    def runtime_class(self, pool: Pool) -> str | None:
+        name: str | None = self.outputs["pools"][pool.name].get("runtimeClass")
+        return name
+
+
+def _pool(name: str, facts: dict[str, Any]) -> Pool:
+    return Pool(
+        name,
+        int(facts["min"]),
+        int(facts["max"]),
+        gpu=Gpu(int(facts["gpusPerNode"]), facts.get("gpuModel")) if facts["gpusPerNode"] else None,
+        labels=facts["nodeSelector"],
+        selector=facts["nodeSelector"],
+        taints=tuple(map(Taint.model_validate, facts["taints"])),
+    )
