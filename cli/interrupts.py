@@ -1,0 +1,28 @@
+"""Make every polite way of ending a command run its clean-up."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def like_ctrl_c() -> AbstractContextManager[None]:
+    """A `kill` or a closed terminal raises KeyboardInterrupt too."""
+    return _handled_by(signal.default_int_handler)
+
+
+def held_off() -> AbstractContextManager[None]:
+    """A second Ctrl-C must not cut a clean-up short."""
+    return _handled_by(signal.SIG_IGN)
+
+
+@contextmanager
+def _handled_by(handler: Any) -> Iterator[None]:
+    before = {ending: signal.signal(ending, handler) for ending in _ENDINGS}
+    try:
+        yield
+    finally:
+        for ending, previous in before.items():
+            signal.signal(ending, previous)

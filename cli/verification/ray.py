@@ -1,0 +1,156 @@
+"""A job through Ray's Jobs API, whose task runs the CUDA probe on a worker."""
+
+import secrets
+import shlex
+import time
+from base64 import b64decode
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+import requests
+
+from ...components import health
+from ...components.addons.ray.spec import NAME, NAMESPACE, TOKEN_KEY
+from ...components.health.causes import likely_cause
+from ...components.health.diagnosis import UNFINISHED, Diagnosis
+from ...components.kube import Object, is_true, wait_for
+from ...config.problems import Failure
+from .. import interrupts
+from ..deployed import Deployed
+from ..findings import PROGRESS_SECONDS, Skipped
+from ..forwarding import forwarded
+from ..toolchain import say
+from .cluster import members
+from .ray_driver import MARK
+from .web import REQUEST_SECONDS, loopback_session
+
+ENDED = ("SUCCEEDED", "FAILED", "STOPPED")
+STOP_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class RayJob:
+    """The Jobs API is five HTTP calls, which spares users a Ray that matches the cluster's."""
+
+    url: str
+    token: str
+    name: str
+
+    def submit(self, on_gpu: bool) -> None:
+        driver = files(__package__).joinpath("ray_driver.py").read_text()
+        probe = files(health).joinpath("cuda_probe.py").read_text()
+        entrypoint = shlex.join(["python", "-c", driver, *[probe] * on_gpu])
+        self._call("POST", "", {"submission_id": self.name, "entrypoint": entrypoint})
+
+    def status(self) -> Object:
+        return dict(self._call("GET", self.name))
+
+    def logs(self) -> str:
+        return str(self._call("GET", f"{self.name}/logs")["logs"])
+
+    def remove(self) -> None:
+        if self.status()["status"] not in ENDED:
+            self._call("POST", f"{self.name}/stop")
+            wait_for(lambda: self.status()["status"] in ENDED, STOP_SECONDS)
+        self._call("DELETE", self.name)
+
+    def _call(self, method: str, path: str, body: Object | None = None) -> Any:
+        try:
+            with loopback_session() as session:
+                answer = session.request(
+                    method,
+                    f"{self.url}/api/jobs/{path}",
+                    json=body,
+                    headers={"Authorization": f"Bearer {self.token}"},
+                    timeout=REQUEST_SECONDS,
+                )
+        except requests.RequestException as error:
+            raise Failure(f"Ray's dashboard does not answer ({type(error).__name__}). {_HEAD_LOG}") from None
+        if answer.status_code in (401, 403):
+            raise Failure(
+                f"Ray refuses the token in Secret {NAMESPACE}/{NAME}, so its pods are older than that. "
+                f"Restart them: `kubectl -n {NAMESPACE} delete pods -l ray.io/cluster={NAME}`."
+            )
+        if not answer.ok:
+            raise Failure(f"Ray's Jobs API answered {answer.status_code}: {answer.text.strip()[-300:]}")
+        return answer.json()
+
+
+_HEAD_LOG = f"See `kubectl -n {NAMESPACE} logs -l ray.io/node-type=head --all-containers`."
+
+
+def run_job(stack: Deployed, seconds: float) -> str:
+    if stack.simulated:
+        raise Skipped("Ray does not run on a sandbox; `gpuyard rehearse` places its pods")
+    on_gpu = _wants_gpu(stack)
+    with forwarded(stack, stack.endpoints["ray"]) as forward:
+        job = RayJob(forward.url, _token(stack), f"gpuyard-verify-{secrets.token_hex(4)}")
+        try:
+            job.submit(on_gpu)
+            return _verdict(stack, job, seconds)
+        finally:
+            with interrupts.held_off(), suppress(Failure):
+                job.remove()
+
+
+def _wants_gpu(stack: Deployed) -> bool:
+    """Ray's autoscaler picks the worker group, so the job is sent only if no pick could start a machine."""
+    cluster = stack.kube.get(f"/apis/ray.io/v1/namespaces/{NAMESPACE}/rayclusters/{NAME}")
+    if cluster is None:
+        raise Failure(f"The RayCluster {NAMESPACE}/{NAME} is gone. Run `pulumi up --refresh`.")
+    groups = {group["groupName"] for group in cluster["spec"].get("workerGroupSpecs") or []}
+    pools = [pool for pool in stack.pools if pool.name in groups]
+    pools = [pool for pool in pools if pool.gpu] or pools
+    if not pools:
+        raise Skipped("Ray has no worker group")
+    diagnosis, workers = Diagnosis(stack.kube), _workers(stack)
+    for pool in pools:
+        nodes = members(stack, pool)
+        if not nodes:
+            raise Skipped(f"it might wake pool {pool.name}; --scale does")
+        has_worker = any(worker["metadata"]["labels"].get("ray.io/group") == pool.name for worker in workers)
+        if pool.gpu and not has_worker and not any(diagnosis.free_gpus(node) > 0 for node in nodes):
+            raise Skipped(f"pool {pool.name} has no free GPU for a worker")
+    return pools[0].gpu is not None
+
+
+def _workers(stack: Deployed) -> list[Object]:
+    labels = f"ray.io/cluster={NAME},ray.io/node-type=worker"
+    path = f"/api/v1/namespaces/{NAMESPACE}/pods"
+    return stack.kube.items(path, labelSelector=labels, fieldSelector=UNFINISHED)
+
+
+def _token(stack: Deployed) -> str:
+    secret = stack.kube.get(f"/api/v1/namespaces/{NAMESPACE}/secrets/{NAME}")
+    if secret is None:
+        raise Failure(f"Secret {NAMESPACE}/{NAME}, with Ray's token, is gone. Run `pulumi up --refresh`.")
+    return b64decode(secret["data"][TOKEN_KEY]).decode()
+
+
+def _verdict(stack: Deployed, job: RayJob, seconds: float) -> str:
+    start = time.monotonic()
+    while not wait_for(lambda: job.status()["status"] in ENDED, min(seconds, PROGRESS_SECONDS), 1):
+        waited = time.monotonic() - start
+        if waited >= seconds:
+            raise Failure(f"It did not finish in {seconds:.0f} s. {_holdup(stack)}")
+        say(f"{'...':9} Ray job, after {waited:.0f} s: {_holdup(stack)}")
+    status, lines = job.status(), job.logs().strip().splitlines()
+    said = next((line.removeprefix(MARK) for line in reversed(lines) if line.startswith(MARK)), None)
+    if status["status"] == "SUCCEEDED" and said:
+        return said
+    raise Failure(
+        likely_cause(said or "\n".join(lines[-5:]) or status.get("message") or "It printed nothing")
+    )
+
+
+def _holdup(stack: Deployed) -> str:
+    workers = _workers(stack)
+    for worker in workers:
+        if not is_true(worker, "Ready"):
+            cause = Diagnosis(stack.kube, stack.pools).of_pod(worker)
+            return f"Worker {worker['metadata']['name']} is not ready. {cause}"
+    if workers:
+        return "Ray's workers are ready, and other jobs may hold them. See `gpuyard open ray`."
+    return f"Ray's autoscaler has started no worker. {_HEAD_LOG}"
