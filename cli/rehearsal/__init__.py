@@ -1,0 +1,1 @@
+"""`gpuyard rehearse`: a stack's add-ons on a throwaway sandbox, and where their pods land."""

@@ -1,0 +1,159 @@
+"""The throwaway project and its sandbox. Nothing of either outlives the rehearsal."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import yaml
+from filelock import FileLock, Timeout
+
+from ...components.machine.places import state_dir
+from ...components.program import PLATFORM_NAME
+from ...components.sandbox import nodes
+from ...components.sandbox.control_plane import ControlPlane
+from ...components.sandbox.folders import folder_for
+from ...config import Problem, StackError
+from ...config.problems import Failure
+from .. import interrupts
+from ..local_stack import LocalStack
+from ..toolchain import say
+from .script import Script
+
+STACK = "rehearsal"
+SCRIPT, OUTCOME, LOG, PID = "script.json", "outcome.json", "pulumi.log", "pulumi.pid"
+RELEASE = "kubernetes:helm.sh/v3:Release"
+# What would let a mistake reach the stack's real accounts, hosts or cluster.
+_CREDENTIALS = re.compile(r"AWS_|SSH_A|KUBECONFIG$|PULUMI_ACCESS_TOKEN$")
+
+
+@dataclass(frozen=True)
+class Stage:
+    folder: Path
+
+    @property
+    def local(self) -> LocalStack:
+        return LocalStack(self.folder, STACK)
+
+    @property
+    def plane(self) -> ControlPlane:
+        return ControlPlane(folder_for(self.folder, STACK, PLATFORM_NAME))
+
+    def build(self, script: Script) -> None:
+        """The sandbox is started here, not by Pulumi, so that its processes are this one's children."""
+        runtime: dict[str, object] = {"name": "python"}
+        if sys.prefix != sys.base_prefix:
+            runtime["options"] = {"virtualenv": sys.prefix}
+        (self.folder / "Pulumi.yaml").write_text(yaml.safe_dump({"name": "rehearsal", "runtime": runtime}))
+        (self.folder / "__main__.py").write_text(f"from {__package__}.program import main\n\nmain()\n")
+        (self.folder / SCRIPT).write_text(script.dumps())
+        self.local.prepare()
+        self.plane.start()
+        self.plane.set_nodes(nodes.describe(script.stack.layout))
+        self._stand_in_for_target(script)
+
+    def deploy(self, seconds: float, meanwhile: Callable[[], None]) -> list[str]:
+        """Run `pulumi up`. Returns the charts that were left out."""
+        local, deadline = self.local, time.monotonic() + seconds
+        env = {key: value for key, value in local.env.items() if not _CREDENTIALS.match(key)}
+        env |= {"KUBECONFIG": str(self.plane.kubeconfig_path), "PULUMI_PYTHON_CMD": sys.executable}
+        command = ["pulumi", "up", "--yes", "--skip-preview", "--non-interactive", "--color=never"]
+        command += ["--suppress-outputs", f"--stack={STACK}", f"--config-file={local.config_file}"]
+        with (self.folder / LOG).open("w") as log, (self.folder / LOG).open() as progress:
+            pulumi = subprocess.Popen(
+                command,
+                cwd=self.folder,
+                env=env | {"TMPDIR": str(self.folder)},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+            (self.folder / PID).write_text(str(pulumi.pid))
+            while pulumi.poll() is None:
+                if time.monotonic() > deadline:
+                    raise Failure(f"Pulumi did not finish in {seconds:g} s. Raise --timeout.")
+                time.sleep(1)
+                for name in re.findall(
+                    rf"{re.escape(RELEASE)} {PLATFORM_NAME}-(\S+) created", progress.read()
+                ):
+                    say(f"  installed {name}")
+                meanwhile()
+        return self._outcome(pulumi.returncode)
+
+    def clear(self) -> None:
+        with suppress(OSError, ValueError, psutil.Error):
+            pulumi = psutil.Process(int((self.folder / PID).read_text()))
+            # Ids are reused.
+            if f"--config-file={self.local.config_file}" in pulumi.cmdline():
+                _kill_with_children(pulumi)
+        self.local.remove()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _outcome(self, status: int) -> list[str]:
+        file = self.folder / OUTCOME
+        outcome = json.loads(file.read_text()) if file.exists() else {}
+        if "problems" in outcome:
+            raise StackError(Problem((), problem) for problem in outcome["problems"])
+        if status:
+            said = (self.folder / LOG).read_text().rpartition("Diagnostics:")[2].partition("\nResources:")[0]
+            raise Failure(f"The add-ons could not be deployed. Pulumi says:\n{said.strip()[-4000:]}")
+        return list(outcome["leftOut"])
+
+    def _stand_in_for_target(self, script: Script) -> None:
+        """The objects that the real target would have made, and without which pods wait or are refused."""
+        kube = self.plane.kube()
+        if name := script.bundled.storage_class:
+            default = {"storageclass.kubernetes.io/is-default-class": "true"}
+            storage = {"provisioner": nodes.SIMULATED, "volumeBindingMode": "WaitForFirstConsumer"}
+            metadata = {"name": name, "annotations": default}
+            kube.create("/apis/storage.k8s.io/v1/storageclasses", {"metadata": metadata, **storage})
+        if name := script.gpu.runtime_class:
+            kube.create(
+                "/apis/node.k8s.io/v1/runtimeclasses", {"metadata": {"name": name}, "handler": "nvidia"}
+            )
+
+
+@contextmanager
+def throwaway() -> Iterator[Stage]:
+    home = state_dir() / "rehearsals"
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with FileLock(f"{home}.lock"):
+        _clear_abandoned(home)
+        stage = Stage(Path(tempfile.mkdtemp(dir=home)))
+        in_use = FileLock(stage.folder / "lock")
+        in_use.acquire()
+    earlier = set(psutil.Process().children())
+    try:
+        with interrupts.like_ctrl_c():
+            yield stage
+    finally:
+        with interrupts.held_off():
+            for child in set(psutil.Process().children()) - earlier:
+                _kill_with_children(child)
+            stage.clear()
+            in_use.release()
+
+
+def _clear_abandoned(home: Path) -> None:
+    """What a rehearsal left when it was killed outright."""
+    for folder in home.iterdir():
+        with suppress(Timeout), FileLock(folder / "lock", timeout=0):
+            Stage(folder).clear()
+
+
+def _kill_with_children(process: psutil.Process) -> None:
+    """It is stopped first, so that it starts no child after they were listed."""
+    with suppress(psutil.Error):
+        process.suspend()
+        for child in process.children():
+            _kill_with_children(child)
+        process.kill()
