@@ -11,12 +11,12 @@ from filelock import FileLock
 
 from ..components import mode
 from ..components.machine.places import cache_dir
-from ..components.machine.programs import ensure, program
+from ..components.machine.programs import ensure, program, version_of
 from ..config.pins import programs
 from ..config.problems import Failure
 
 PROVIDER_MODULE = Path(__file__).parent / "plugins" / "kubernetes"
-PROVIDER_PROGRAM = "pulumi-resource-kubernetes"
+PROVIDER_PROGRAM = programs.KUBERNETES_PROVIDER.programs[0]
 SANDBOX_PACKAGES = (
     programs.PULUMI,
     programs.ETCD,
@@ -87,7 +87,7 @@ def go_build(module: Path, package: str, output: Path, linker_flags: str = "") -
 
 
 def _built_provider() -> Path:
-    return cache_dir() / "plugins" / f"kubernetes-{programs.BUILT_KUBERNETES_PROVIDER}" / PROVIDER_PROGRAM
+    return cache_dir() / "plugins" / f"kubernetes-{programs.KUBERNETES_PROVIDER.version}" / PROVIDER_PROGRAM
 
 
 def _provider_downloaded() -> bool:
@@ -104,16 +104,19 @@ def find_provider() -> str | None:
         return "downloaded by Pulumi"
     if (found := shutil.which(PROVIDER_PROGRAM)) and Path(found).resolve() != built.resolve():
         return found
-    if built.exists():
-        return f"release {programs.BUILT_KUBERNETES_PROVIDER}, built from its Go module"
+    if version_of(programs.KUBERNETES_PROVIDER, built.parent):
+        return f"release {programs.KUBERNETES_PROVIDER.version}, built from its Go module"
     return None
 
 
 def _ensure_provider() -> str | None:
     if not find_provider() and not _download_provider():
         say("The download cannot be reached. Building the provider, once: about 10 minutes on 2 cores.")
+        _built_provider().unlink(missing_ok=True)
         stamp = "github.com/pulumi/pulumi-kubernetes/provider/v4/pkg/version.Version"
-        go_build(PROVIDER_MODULE, ".", _built_provider(), f"-X {stamp}=v{programs.BUILT_KUBERNETES_PROVIDER}")
+        go_build(
+            PROVIDER_MODULE, ".", _built_provider(), f"-X {stamp}=v{programs.KUBERNETES_PROVIDER.version}"
+        )
     return find_provider()
 
 

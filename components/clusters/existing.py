@@ -1,5 +1,6 @@
 """The `existing` target: a cluster that someone else made. It is looked at, and never made or deleted."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -7,6 +8,7 @@ from functools import cache
 import pulumi
 
 from ...config import Problem, Stack
+from ...config.pins.charts import DEVICE_PLUGIN, GPU_OPERATOR
 from ...config.problems import Failure
 from ...config.targets.existing import ExistingCluster
 from .. import mode
@@ -18,6 +20,7 @@ from ..kube import Kube, Object
 from ..kubeconfigs import Kubeconfig, cluster_identity
 from ..node_labels import NodeLabels
 
+OUR_GPU_NAMESPACES = (DEVICE_PLUGIN.name, GPU_OPERATOR.name)
 DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 
 
@@ -29,6 +32,8 @@ class Survey:
     # Managed services sign their kubelets' certificates; kubeadm and kind do not.
     is_managed: bool = False
     foreign_namespaces: frozenset[str] = frozenset()
+    # Someone else's, as namespace/name.
+    device_plugin: str | None = None
 
 
 class Existing(Target):
@@ -38,9 +43,13 @@ class Existing(Target):
         try:
             source = _source(settings)
             key = "context"
-            _survey(source.only(settings.context))
+            survey = _survey(source.only(settings.context))
         except Failure as failure:
             yield Problem(("cluster", key), str(failure))
+            return
+        if survey.device_plugin and stack.gpu_pools and stack.gpu.stack != "none":
+            cure = f"The cluster has a device plugin, {survey.device_plugin}. Set this to `none`, or remove that."
+            yield Problem(("gpu", "stack"), cure)
 
     @classmethod
     def bundled(cls, stack: Stack) -> Bundled:
@@ -141,7 +150,15 @@ def _survey(kubeconfig: str) -> Survey:
         foreign_namespaces=frozenset(
             space["metadata"]["name"] for space in kube.items("/api/v1/namespaces") if not _is_ours(space)
         ),
+        device_plugin=next(_foreign_plugins(kube), None),
     )
+
+
+def _foreign_plugins(kube: Kube) -> Iterator[str]:
+    for daemon_set in kube.items("/apis/apps/v1/daemonsets"):
+        namespace, name = daemon_set["metadata"]["namespace"], daemon_set["metadata"]["name"]
+        if re.search("nvidia.*device-plugin", name) and namespace not in OUR_GPU_NAMESPACES:
+            yield f"{namespace}/{name}"
 
 
 def _is_ours(obj: Object) -> bool:

@@ -39,5 +39,5 @@ HELM = Package("kubernetes-helm", "4.2.0", ("helm",), oldest=(3, 14), version_ar
 KUSTOMIZE = Package("kustomize", "5.8.1", ("kustomize",), (5, 8), too_new=(5, 9), version_args=("version",))
 GO = Package("go-nocgo", "1.26.3", ("go",), oldest=(1, 25), version_args=("version",))
 
-# The release that cli/plugins/kubernetes/go.mod builds.
-BUILT_KUBERNETES_PROVIDER = "4.25.0"
+# Not on conda-forge: the release that cli/plugins/kubernetes/go.mod builds.
+KUBERNETES_PROVIDER = Package("kubernetes", "4.25.0", ("pulumi-resource-kubernetes",), oldest=(4, 25))

@@ -3,6 +3,7 @@
 import pytest
 import yaml
 
+from gpuyard.components.clusters.existing import Existing
 from gpuyard.components.kube import wait_for
 from gpuyard.config import parse
 from support.clusters import make_namespace, set_pools
@@ -73,6 +74,19 @@ def test_a_missing_chart_is_an_error_before_anything_changes(project, plane, kub
     assert "gpuyard:mirror: Chart headlamp 0.45.0 cannot be had" in result.output
     assert "Traceback" not in result.output
     assert [resource for resource in project.resources() if resource["custom"]] == []
+
+
+def test_a_second_device_plugin_is_refused(plane, kube, tmp_path):
+    labels = {"app": "theirs"}
+    template = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "c", "image": "none"}]}}
+    spec = {"selector": {"matchLabels": labels}, "template": template}
+    path = "/apis/apps/v1/namespaces/kube-system/daemonsets"
+    kube.create(path, {"metadata": {"name": "nvidia-device-plugin-daemonset"}, "spec": spec})
+    config = stack(plane.kubeconfig_path, tmp_path)
+    (problem,) = Existing.problems(parse(config))
+    assert list(Existing.problems(parse(config | {"gpu": {"stack": "none"}}))) == []
+    kube.delete(f"{path}/nvidia-device-plugin-daemonset")
+    assert str(problem).startswith("gpuyard:gpu.stack: The cluster has a device plugin, kube-system/nvidia-")
 
 
 def test_up_fails_with_the_cause_when_a_pool_has_no_nodes(project, plane, kube):

@@ -52,7 +52,9 @@ class Project:
     def changes(self):
         """What the next `up` would do, as (operation, type, name)."""
         steps = [(step["op"], *step["urn"].split("::")[2:]) for step in self.preview()["steps"]]
-        return sorted((op, kind.split("$")[-1], name) for op, kind, name in steps if op != "same")
+        return sorted(
+            (op, kind.split("$")[-1], name) for op, kind, name in steps if op not in ("same", "read")
+        )
 
     def outputs(self):
         return json.loads(self._stack("output", "--json", "--show-secrets"))
