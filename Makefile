@@ -2,7 +2,7 @@ PYTHON ?= python3
 STACK ?= dev
 BIN := .venv/bin
 
-.PHONY: setup up down test lint bench
+.PHONY: setup up down test lint bench generated
 
 # Touched last, so that an interrupted install is taken up again.
 .venv/installed: pyproject.toml
@@ -27,3 +27,10 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+bench: setup
+	$(BIN)/python -m benchmarks $(ARGS)
+
+generated: .venv/installed
+	$(BIN)/gpuyard schema > stack.schema.json
+	$(BIN)/gpuyard schema --markdown > docs/reference.md

@@ -30,6 +30,8 @@ class GpuSupply:
     runtime_class: str | None = None
     # How the device plugin hands cards to the runtime, where its default does not suit the nodes.
     device_list_strategy: str | None = None
+    # Whether a node must reboot to turn MIG on, as a cloud VM must.
+    mig_needs_reboot: bool = False
     # Set where containerd's files are not in their usual place, for GPU Operator's toolkit.
     containerd_socket: str | None = None
     containerd_config: str | None = None

@@ -1,6 +1,9 @@
-"""`schema`: the stack file's JSON Schema."""
+"""`schema`: the stack file's JSON Schema, or the same as a page to read."""
 
 import json
+from typing import Annotated
+
+import typer
 
 
 def schema_text() -> str:
@@ -9,9 +12,13 @@ def schema_text() -> str:
     return json.dumps(stack_schema(), indent=2) + "\n"
 
 
-def schema() -> None:
+def schema(
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print every key as a Markdown page.")] = False,
+) -> None:
     """Print the JSON Schema of a stack file, for your editor."""
-    print(schema_text(), end="")
+    from ...config.reference import reference
+
+    print(reference() if markdown else schema_text(), end="")
 
 
 COMMANDS = {"schema": schema}

@@ -48,7 +48,7 @@ class Existing(Target):
             yield Problem(("cluster", key), str(failure))
             return
         if survey.device_plugin and stack.gpu_pools and stack.gpu.stack != "none":
-            cure = f"The cluster has a device plugin, {survey.device_plugin}. Set this to `none`, or remove that."
+            cure = f"The cluster has a device plugin, {survey.device_plugin}. Set this to `none`."
             yield Problem(("gpu", "stack"), cure)
 
     @classmethod

@@ -24,7 +24,7 @@ def test_what_a_stack_sets(stack):
 
 def test_what_other_clusters_make_the_gpu_stacks_set():
     pools = parse(sandbox(pools=POOLS)).layout
-    supply = GpuSupply(False, False, "nvidia", "volume-mounts", "/run/c.sock", "/etc/c.toml")
+    supply = GpuSupply(False, False, "nvidia", "volume-mounts", True, "/run/c.sock", "/etc/c.toml")
     check_values("nvidia-device-plugin", device_plugin_values(pools, supply))
     check_values("gpu-operator", operator_values(pools, supply))
 
