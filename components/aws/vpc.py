@@ -22,13 +22,18 @@ class Subnets:
 
 
 class Vpc:
-    """`named` are the zones that the stack file names. Any other is chosen when `up` asks the region."""
+    """`named` are the zones that the stack file names. Any other is chosen when `up` asks the region.
 
-    def __init__(self, scope: Scope, cidr: str, named: Collection[str]) -> None:
+    `checked` is the same range, where it has a check to pass before the VPC may change.
+    """
+
+    def __init__(
+        self, scope: Scope, cidr: str, named: Collection[str], checked: pulumi.Input[str] | None = None
+    ) -> None:
         self._scope, self._cidr, self._named = scope, cidr, named
         self.id = aws.ec2.Vpc(
             scope.name,
-            cidr_block=cidr,
+            cidr_block=cidr if checked is None else checked,
             enable_dns_hostnames=True,
             enable_dns_support=True,
             tags=scope.tags("vpc"),
