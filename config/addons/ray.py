@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 TOKEN_AUTH_SINCE = (2, 52)
 
 EnvName = Annotated[str, matching(r"[A-Za-z_][A-Za-z0-9_]*", "Use letters, digits and underscores.")]
+NamespaceName = Annotated[
+    Text, matching(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", "Use lower-case letters, digits and hyphens.")
+]
 
 
 class RayHead(Model):
@@ -42,6 +45,8 @@ class RaySettings(ChartSettings):
     """Environment variables of the head and workers. They are kept in a Secret, so they may be secrets."""
     pools: tuple[Name, ...] | None = None
     """The pools that get a worker group. All of them unless given."""
+    allow_namespaces: tuple[NamespaceName, ...] = ()
+    """Namespaces whose pods may reach Ray, besides `ray` and those of Kubeflow's users."""
     head: RayHead = Field(default_factory=lambda: RayHead())
     idle_seconds: Annotated[Int, Field(ge=1, le=604800)] = 60
     """How long an idle worker stays."""

@@ -8,6 +8,7 @@ from typing import Any
 import pulumi
 from pulumi_kubernetes.apiextensions import CustomResource
 from pulumi_kubernetes.core.v1 import Secret
+from pulumi_kubernetes.networking.v1 import NetworkPolicy
 
 from ....config import Stack
 from ....config.pins import charts
@@ -16,9 +17,9 @@ from ...cluster import Bundled
 from ...crds import ChartCrds
 from ...generated import GeneratedSecret
 from ..gpu import GpuStack
+from .access import OPERATOR_NAMESPACE, network_policy_spec
 from .spec import DASHBOARD_PORT, ENV_SECRET, HEAD_SERVICE, NAME, NAMESPACE, TOKEN_KEY, ray_cluster_spec
 
-OPERATOR_NAMESPACE = "kuberay"
 HEAD_SECONDS = 1200
 
 
@@ -69,13 +70,18 @@ class Ray(Addon):
             return []
         sign_in = print_secret(NAMESPACE, NAME, TOKEN_KEY)
         self.endpoints["ray"] = Endpoint(NAMESPACE, HEAD_SERVICE, DASHBOARD_PORT, DASHBOARD_PORT, sign_in)
+        spec: Any = network_policy_spec(self.stack)
+        policy = NetworkPolicy(
+            self.prefix, metadata=self._metadata(NAME), spec=spec, opts=self.opts(namespace)
+        )
         ray_cluster = CustomResource(
             self.prefix,
             api_version="ray.io/v1",
             kind="RayCluster",
-            metadata=self._metadata(NAME, self._waiting()),
+            # Ray's autoscaler patches `replicas`, and so becomes the owner of the whole list of groups.
+            metadata=self._metadata(NAME, {"pulumi.com/patchForce": "true", **self._waiting()}),
             spec=ray_cluster_spec(self.stack.ray, self.cluster.pools, self.cluster.gpu.runtime_class),
-            opts=self.opts(*operator, *secrets, *self.site.ready(GpuStack)),
+            opts=self.opts(*operator, *secrets, policy, *self.site.ready(GpuStack)),
         )
         return [ray_cluster]
 

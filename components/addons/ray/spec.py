@@ -1,5 +1,6 @@
 """The RayCluster's spec. KubeRay's own chart for it cannot set token sign-in."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -62,7 +63,7 @@ def _head(settings: RaySettings, pools: Sequence[Pool]) -> Object:
     template["spec"]["containers"][0]["ports"] = [
         {"name": name, "containerPort": port} for name, port in HEAD_PORTS.items()
     ]
-    if affinity := _off_the_gpus(pools):
+    if affinity := _head_affinity(pools):
         template["spec"]["affinity"] = {"nodeAffinity": affinity}
     return {
         "serviceType": "ClusterIP",
@@ -71,11 +72,16 @@ def _head(settings: RaySettings, pools: Sequence[Pool]) -> Object:
     }
 
 
-def _off_the_gpus(pools: Sequence[Pool]) -> Object | None:
+def _head_affinity(pools: Sequence[Pool]) -> Object:
     """On a CPU pool that always has a node. Without one, on a GPU pool only as a last resort."""
     if homes := [pool for pool in pools if not pool.gpu and pool.is_open and pool.min]:
         terms = [pool.node_selector_term for pool in homes]
         return {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}
+    return off_the_gpus(pools)
+
+
+def off_the_gpus(pools: Sequence[Pool]) -> Object:
+    """A node affinity that takes a GPU pool only when nothing else fits."""
     elsewhere = [
         {
             "weight": 100,
@@ -85,7 +91,7 @@ def _off_the_gpus(pools: Sequence[Pool]) -> Object | None:
         if pool.gpu
         for key, value in sorted(pool.selector.items())
     ]
-    return {"preferredDuringSchedulingIgnoredDuringExecution": elsewhere} if elsewhere else None
+    return {"preferredDuringSchedulingIgnoredDuringExecution": elsewhere} if elsewhere else {}
 
 
 def _workers(settings: RaySettings, pool: Pool, runtime_class: str | None) -> Object:
@@ -98,12 +104,14 @@ def _workers(settings: RaySettings, pool: Pool, runtime_class: str | None) -> Ob
     template["spec"] |= {"nodeSelector": dict(pool.selector), "tolerations": pool.tolerations}
     if size.gpus and runtime_class:
         template["spec"]["runtimeClassName"] = runtime_class
+    # A resource by which a job chooses its pool. KubeRay can read only this quoting, and a shell runs it.
+    own = json.dumps({f"pool-{pool.name}": max(size.task_cpus, size.gpus)})
     # `replicas` is left out: it belongs to Ray's autoscaler.
     return {
         "groupName": pool.name,
         "minReplicas": 0,
         "maxReplicas": pool.max * size.per_node,
-        "rayStartParams": {"num-cpus": str(size.task_cpus)},
+        "rayStartParams": {"num-cpus": str(size.task_cpus), "resources": f"'{own}'"},
         "template": template,
     }
 
