@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import pulumi
 
 from ...config import Stack
-from ...config.addons.cert_manager import CertManagerSettings, needs_cert_manager
+from ...config.addons.cert_manager import needs_cert_manager
 from ...config.pins import charts
 from ..addon import PART_OF, Addon
 from ..cluster import Bundled
@@ -26,26 +26,22 @@ def cert_manager_values() -> Values:
     }
 
 
-def _settings(stack: Stack) -> CertManagerSettings:
-    return getattr(stack, "cert_manager", None) or CertManagerSettings()
-
-
 class CertManager(Addon):
     key = "cert-manager"
 
     @classmethod
     def wanted(cls, stack: Stack, bundled: Bundled) -> bool:
-        enabled = _settings(stack).enabled
+        enabled = stack.cert_manager.enabled
         return needs_cert_manager(stack) and not bundled.cert_manager if enabled is None else enabled
 
     @classmethod
     def charts(cls, stack: Stack) -> Iterator[charts.Chart]:
-        yield charts.CERT_MANAGER.at(_settings(stack).version)
+        yield charts.CERT_MANAGER.at(stack.cert_manager.version)
 
     def build(self) -> list[pulumi.Resource | None]:
         release = self.release(
             charts.CERT_MANAGER,
-            _settings(self.stack),
+            self.stack.cert_manager,
             section="certManager",
             namespace=NAMESPACE,
             values=cert_manager_values(),

@@ -19,4 +19,4 @@ def needs_cert_manager(stack: Stack) -> bool:
     through_cluster_api = any(
         getattr(tenant, "via", None) == "cluster-api" for tenant in stack.tenants.values()
     )
-    return through_cluster_api or stack.kubeflow.has_dashboard
+    return through_cluster_api or stack.kubeflow.has("dashboard")

@@ -7,10 +7,12 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
-from pydantic import Field, IPvAnyNetwork, model_validator
+from pydantic import AfterValidator, Field, IPvAnyNetwork, model_validator
 
 from ..base import AnyCase, Image, Int, LabelKey, Model, Number, Secret, Section, Text, matching
+from ..pins.kubeflow import OLDEST_KUBERNETES, RELEASE
 from ..problems import Problem
+from .kubeflow_room import planned_room, shortage, tightness
 
 if TYPE_CHECKING:
     from ..stack import Stack
@@ -19,6 +21,7 @@ Component = Literal["dashboard", "notebooks", "pipelines", "katib", "trainer"]
 COMPONENTS: tuple[Component, ...] = get_args(Component)
 
 MAX_USERS = 200
+LOCAL_PORT = 8080
 NAMESPACE_PREFIX = "kubeflow-"
 
 _LABEL = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
@@ -27,9 +30,9 @@ _RESERVED = ("kubeflow-system", "kubeflow-releases")
 
 Email = Annotated[
     str,
-    AnyCase,
+    AfterValidator(str.strip),
     matching(
-        rf"(?=.{{3,254}}$)[a-z0-9][a-z0-9._%+'-]*@{_LABEL}(\.{_LABEL})*",
+        rf"(?ai)(?=.{{3,254}}$)[a-z0-9][a-z0-9._%+'-]*@{_LABEL}(\.{_LABEL})*",
         "Not an email address. Write it like ml@example.com.",
     ),
 ]
@@ -53,11 +56,18 @@ UserNamespace = Annotated[
 ]
 
 
+def shortened(name: str, limit: int) -> str:
+    """The name, or if it is too long its start and a hash of it."""
+    if len(name) <= limit:
+        return name
+    return f"{name[: limit - 9].rstrip('-')}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
 class User(Model):
     """Also written as the email address alone."""
 
     email: Email
-    """The name that the user signs in with."""
+    """The name that the user signs in with. With `oidc`, in the provider's own letter case."""
     gpus: Annotated[Int, Field(ge=0, le=100000)] | None = None
     """The most GPUs that the pods of the user's namespace may hold at once. No limit unless given."""
     namespace: UserNamespace | None = None
@@ -77,19 +87,18 @@ class User(Model):
     @property
     def profile(self) -> str:
         """The name of the user's Profile, and so of the namespace."""
-        name = self.namespace or NAMESPACE_PREFIX + re.sub(r"[^a-z0-9]+", "-", self.email)
-        if len(name) <= 63:
-            return name
-        return f"{name[:54].rstrip('-')}-{hashlib.sha256(self.email.encode()).hexdigest()[:8]}"
+        return self.namespace or shortened(
+            NAMESPACE_PREFIX + re.sub(r"[^a-z0-9]+", "-", self.email.lower()), 63
+        )
 
 
 class NotebookSettings(Model):
     images: tuple[Image, ...] = ()
     """Your own JupyterLab images. The form lists them first, and the first is its default."""
     cpus: Annotated[Number, Field(ge=0.1, le=256)] | None = None
-    """The CPUs that the form suggests. Up to 2 unless given, as the smallest GPU node allows."""
+    """The CPUs that the form suggests. Up to 2 unless given, as the nodes allow."""
     memory_gib: Annotated[Number, Field(ge=0.5, le=4096)] | None = None
-    """The memory that the form suggests. Up to 8 unless given, as the smallest GPU node allows."""
+    """The memory that the form suggests. Up to 8 unless given, as the nodes allow."""
     volume_gib: Annotated[Int, Field(ge=1, le=65536)] = 20
     """The size that the form suggests for a notebook's home volume."""
 
@@ -99,7 +108,7 @@ class OidcSettings(Model):
         str, matching(r"https://[^\s/?#@]+(/[^\s?#]*)?", "Give the provider's https:// address.")
     ]
     """The provider's issuer address, exactly as its discovery document has it."""
-    client_id: Annotated[Text, matching(r"\S+", "Give the client's id, with no spaces.")]
+    client_id: Annotated[Text, matching(r"[^\s$]+", "Give the client's id, with no spaces or `$`.")]
     """The id of the client that you registered with the provider."""
     client_secret: Secret
     """That client's secret."""
@@ -146,23 +155,35 @@ class KubeflowSettings(Section):
     """Whether removing a user, a component or Kubeflow deletes its volumes. Run `up` with it set first."""
 
     def has(self, component: Component) -> bool:
-        return self.enabled and component in self.components
+        """Whether it is installed, by choice or because another component needs it."""
+        needs = (
+            set(self.components) - {"trainer"} if component == "dashboard" else component in self.components
+        )
+        return self.enabled and bool(needs)
 
     @property
-    def has_dashboard(self) -> bool:
-        return self.enabled and bool(set(self.components) - {"trainer"})
+    def logins(self) -> dict[str, User]:
+        """The users by the address that their tokens carry, which Kubeflow compares letter for letter."""
+        users = sorted(self.users, key=lambda user: user.profile)
+        return {user.email if self.oidc else user.email.lower(): user for user in users}
+
+    @property
+    def url(self) -> str:
+        return f"https://{self.expose.hostname}" if self.expose else f"http://localhost:{LOCAL_PORT}"
 
     def problems(self, stack: Stack) -> Iterator[Problem]:
         if not self.enabled:
             return
         if not self.components:
             yield Problem(("kubeflow", "components"), f"Name at least one of: {', '.join(COMPONENTS)}.")
-        elif not self.has_dashboard:
+        elif not self.has("dashboard"):
             for key in ("users", "oidc", "expose"):
                 if getattr(self, key):
                     cure = "Trainer alone has no sign-in. Remove this, or add `dashboard` to `components`."
                     yield Problem(("kubeflow", key), cure)
         yield from self._user_problems()
+        if (room := planned_room(stack)) and (lack := shortage(stack, room)):
+            yield Problem(("kubeflow", "components"), lack, uses=("cluster", "pools", "ray"))
 
     def _user_problems(self) -> Iterator[Problem]:
         if len(self.users) > MAX_USERS:
@@ -172,12 +193,12 @@ class KubeflowSettings(Section):
         taken = dict.fromkeys(_RESERVED, "Kubeflow itself")
         for index, user in enumerate(self.users):
             path = ("kubeflow", "users", index)
-            if user.email in emails:
+            if user.email.lower() in emails:
                 yield Problem(path, f"{user.email} is listed twice. Remove one.")
             elif user.profile in taken:
                 clash = f"The namespace {user.profile} belongs to {taken[user.profile]}."
                 yield Problem(path, f"{clash} Give this user another `namespace`.")
-            emails.add(user.email)
+            emails.add(user.email.lower())
             taken.setdefault(user.profile, user.email)
 
     def warnings(self, stack: Stack) -> Iterator[str]:
@@ -185,7 +206,13 @@ class KubeflowSettings(Section):
             if self.model_fields_set and "enabled" not in self.model_fields_set:
                 yield "gpuyard:kubeflow has settings but is off. Add `enabled: true` to install it."
             return
-        if self.has_dashboard and not self.users:
+        if self.has("dashboard") and not self.users:
             yield "Nobody can sign in to Kubeflow. Add an email address to gpuyard:kubeflow.users."
+        if (room := planned_room(stack)) and (lack := tightness(stack, room)):
+            yield lack
+        if stack.cluster.version < OLDEST_KUBERNETES:
+            yield f"Kubeflow {RELEASE} is made for Kubernetes {OLDEST_KUBERNETES} or later."
+        if any(pool.is_open and pool.arch == "arm64" for pool in stack.layout):
+            yield "Some of Kubeflow's images have no arm64 build. Taint the arm64 pools to keep it off them."
         if self.delete_data:
             yield "gpuyard:kubeflow.deleteData is on: removing a user or a component deletes its volumes."

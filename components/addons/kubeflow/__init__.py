@@ -1,0 +1,167 @@
+"""Kubeflow, as one Helm release for each layer of its manifests and one for each user."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pulumi
+
+from ....config import Stack
+from ....config.addons.kubeflow import LOCAL_PORT, ExposeSettings, shortened
+from ....config.addons.kubeflow_room import planned_room
+from ....config.pins.charts import Chart
+from ....config.pins.kubeflow import KUBEFLOW
+from ... import mode
+from ...addon import Addon, Endpoint
+from ...charts import ChartSource, Location
+from ...cluster import Bundled
+from ...generated import GeneratedSecret
+from ...releases import Values, helm_release
+from ..cert_manager import CertManager
+from ..ray import Ray
+from ..ray.access import client_env
+from ..storage import Storage
+from . import builds, chart, exposure, sources
+from .gpu_pods import POLICIES_SINCE
+from .layers import LAYERS, USER, layers_for
+from .objects import GATEWAY_NAMESPACE, GATEWAY_SERVICE
+from .passwords import Password
+from .profiles import RayEnv, user_values
+from .room import lack_of_room
+from .values import layer_values
+
+# Where Helm keeps its records. No layer makes it, so none can take them along.
+NAMESPACE = "gpuyard-kubeflow"
+MAX_RELEASE_NAME = 53
+
+# The add-ons that a layer may wait for.
+_ADDONS: dict[str, type[Addon]] = {"cert-manager": CertManager, "storage": Storage}
+
+
+def _builds(stack: Stack | None) -> list[builds.Build]:
+    return [build for layer in (layers_for(stack.kubeflow) if stack else LAYERS) for build in layer.builds]
+
+
+class Kubeflow(Addon):
+    key = "kubeflow"
+
+    @classmethod
+    def wanted(cls, stack: Stack, bundled: Bundled) -> bool:
+        return stack.kubeflow.enabled
+
+    @classmethod
+    def own_charts(cls, stack: Stack) -> Iterator[Chart]:
+        yield KUBEFLOW
+
+    @classmethod
+    def unavailable(cls, stack: Stack, charts: ChartSource) -> dict[Chart, str]:
+        try:
+            builds.prepare(_builds(stack), charts)
+        except sources.Unreachable as reason:
+            return {KUBEFLOW: str(reason)}
+        return {}
+
+    @classmethod
+    def fill_mirror(cls, stack: Stack | None, folder: Path) -> Iterator[Path]:
+        for source in builds.sources_of(_builds(stack)):
+            if not (archive := folder / source.archive).exists():
+                sources.pack(source, sources.fetch(source, ChartSource()), archive)
+                yield archive
+
+    def build(self) -> list[pulumi.Resource | None]:
+        settings = self.stack.kubeflow
+        layers = layers_for(settings)
+        needed = {name: _ADDONS[name] for layer in layers for name in layer.after if name in _ADDONS}
+        self._done = {name: self.site.ready(kind) for name, kind in needed.items()}
+        lacking = any(self.site.addon(kind) and not self._done[name] for name, kind in needed.items())
+        if lacking or KUBEFLOW in self.site.charts.left_out:
+            self.site.charts.left_out.add(KUBEFLOW)
+            return []
+        self._records = self.namespace(NAMESPACE)
+        self._warn()
+        own = pulumi.ResourceOptions(parent=self)
+        emails = [] if settings.oidc else list(settings.logins)
+        passwords = {email: Password(f"{self.prefix}-{email}", own) for email in emails}
+        ray = self.site.addon(Ray)
+        ray_env: RayEnv = client_env(self.stack.ray, ray.token) if ray and ray.ready else {}
+        values = layer_values(
+            self.stack,
+            self.cluster,
+            lambda name: GeneratedSecret(f"{self.prefix}-{name}", own).value,
+            {email: password.hash for email, password in passwords.items()},
+            ray_env,
+        )
+        for layer in layers:
+            keeping = {"keepData": not settings.delete_data} if layer.data else {}
+            self._install(layer.name, _located(layer), values.get(layer.name, {}) | keeping, layer.after)
+        if settings.has("dashboard"):
+            self._add_users(ray_env)
+            self._publish(passwords)
+        return [release for name, done in self._done.items() if name not in _ADDONS for release in done]
+
+    def _install(self, name: str, location: Location, values: Values, after: tuple[str, ...]) -> None:
+        earlier = [resource for other in after for resource in self._done.get(other, [])]
+        release = helm_release(
+            f"{self.prefix}-{name}",
+            location,
+            name=shortened(f"kubeflow-{name}", MAX_RELEASE_NAME),
+            namespace=NAMESPACE,
+            values=values,
+            opts=self.opts(self._records, *earlier),
+        )
+        self._done[name] = [release]
+
+    def _add_users(self, ray_env: RayEnv) -> None:
+        settings, location = self.stack.kubeflow, _located(USER)
+        for email, user in settings.logins.items():
+            values = user_values(settings, email, user, ray_env)
+            self._install(f"{USER.name}-{user.profile}", location, values, USER.after)
+
+    def _publish(self, passwords: dict[str, Password]) -> None:
+        settings = self.stack.kubeflow
+        sign_in = "Sign in with your organisation's account."
+        if not settings.oidc:
+            sign_in = "pulumi stack output kubeflowPasswords --show-secrets"
+            self.outputs["kubeflowPasswords"] = {email: made.value for email, made in passwords.items()}
+        self.endpoints["kubeflow"] = Endpoint(GATEWAY_NAMESPACE, GATEWAY_SERVICE, 80, LOCAL_PORT, sign_in)
+        self.outputs["kubeflow"] = {
+            "url": settings.url,
+            "namespaces": {email: user.profile for email, user in settings.logins.items()},
+            **(self._expose(settings.expose) if settings.expose else {}),
+        }
+
+    def _expose(self, expose: ExposeSettings) -> Values:
+        opts = self.opts(*self._done["gateway"])
+        if expose.ingress_class:
+            exposure.ingress(self.prefix, expose, opts)
+            return {}
+        # A cloud's load balancer does not go with the cluster: it stays, and blocks the network's deletion.
+        opts.deleted_with = opts.deleted_with if self.cluster.simulated else None
+        return {"address": exposure.load_balancer(self.prefix, expose, opts, wait=not self.cluster.simulated)}
+
+    def _warn(self) -> None:
+        stack, cluster = self.stack, self.cluster
+        # GPU Operator hands out cards by CDI, which needs no runtime class.
+        by_class = cluster.gpu_pools and cluster.gpu.runtime_class and stack.gpu.stack != "operator"
+        if by_class and stack.kubeflow.has("dashboard") and cluster.version < POLICIES_SINCE:
+            pulumi.log.warn(
+                f"GPU pods need the RuntimeClass `{cluster.gpu.runtime_class}` here, which notebooks and "
+                f"pipeline steps get from Kubernetes {POLICIES_SINCE} on. Raise gpuyard:cluster.version, "
+                "or set gpuyard:gpu.stack to `operator`."
+            )
+        if mode.planning() or cluster.simulated or planned_room(stack):
+            return
+        # Nodes that this run makes are there once the first object is.
+        nodes_joined = self._records.id if stack.cluster.makes_nodes else None
+        lack = pulumi.Output.all(cluster.kubeconfig, nodes_joined).apply(
+            lambda got: lack_of_room(stack, got[0])
+        )
+        lack.apply(lambda words: pulumi.log.warn(words) if words else None)
+
+
+def _located(layer: chart.Layer) -> Location:
+    return chart.planned(layer) if mode.planning() else chart.write(layer)
+
+
+ADDONS = (Kubeflow,)

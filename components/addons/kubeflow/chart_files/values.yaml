@@ -1,0 +1,10 @@
+# What goes into the slots that the layer's patches made. A slot with no value here keeps its default.
+settings: {}
+# More objects, each under a key of its own.
+objects: {}
+# More objects, of which those are skipped whose kind the cluster does not serve.
+whereServed: {}
+# More objects that hold users' data.
+data: {}
+# Whether the objects that hold users' data outlive the release.
+keepData: true

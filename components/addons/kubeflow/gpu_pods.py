@@ -1,0 +1,75 @@
+"""What users' GPU pods need besides a resource limit: Trainer's runtimes, and the runtime class."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from ....config.pins.kubeflow import TORCH_IMAGE
+from ....config.pools import GPU_RESOURCE, Pool, tolerations
+from ..ray.access import PROFILE_LABEL
+from .builds import Object
+from .chart import KEEP
+from .objects import manifest
+
+ANY_POOL = "gpu"
+POLICY = "gpuyard-gpu-runtime-class"
+# The first minor that serves MutatingAdmissionPolicy without a feature gate.
+POLICIES_SINCE = "1.36"
+
+
+def torch_runtimes(gpu_pools: Sequence[Pool], runtime_class: str | None) -> Iterator[Object]:
+    """`torch-<pool>` for each pool, and `torch-gpu` for any of them."""
+    choices = {pool.name: [pool] for pool in gpu_pools} | ({ANY_POOL: list(gpu_pools)} if gpu_pools else {})
+    for name, pools in choices.items():
+        labels = {"sidecar.istio.io/inject": "false"}
+        job = {
+            "metadata": {"labels": {"trainer.kubeflow.org/trainjob-ancestor-step": "trainer"}},
+            "spec": {"template": {"metadata": {"labels": labels}, "spec": _pod(pools, runtime_class)}},
+        }
+        yield manifest(
+            "trainer.kubeflow.org/v1alpha1",
+            "ClusterTrainingRuntime",
+            f"torch-{name}",
+            metadata={"labels": {"trainer.kubeflow.org/framework": "torch"}, "annotations": KEEP},
+            spec={
+                "mlPolicy": {"numNodes": 1, "torch": {}},
+                "template": {"spec": {"replicatedJobs": [{"name": "node", "template": job}]}},
+            },
+        )
+
+
+def _pod(pools: Sequence[Pool], runtime_class: str | None) -> Object:
+    terms = {"nodeSelectorTerms": [pool.node_selector_term for pool in pools]}
+    container = {
+        "name": "node",
+        "image": TORCH_IMAGE,
+        "resources": {"limits": {GPU_RESOURCE: "1"}},
+        "volumeMounts": [{"name": "shared-mem", "mountPath": "/dev/shm"}],
+    }
+    spec = {
+        "containers": [container],
+        "volumes": [{"name": "shared-mem", "emptyDir": {"medium": "Memory"}}],
+        "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}},
+        "tolerations": tolerations(pools),
+        "runtimeClassName": runtime_class,
+    }
+    return {key: value for key, value in spec.items() if value}
+
+
+def runtime_class_policy(runtime_class: str) -> Iterator[Object]:
+    """Neither the notebook form, a PodDefault nor a pipeline step can name a RuntimeClass."""
+    api = "admissionregistration.k8s.io/v1"
+    asks = f"has(c.resources) && has(c.resources.limits) && '{GPU_RESOURCE}' in c.resources.limits"
+    patch = f'[JSONPatch{{op: "add", path: "/spec/runtimeClassName", value: {json.dumps(runtime_class)}}}]'
+    pods = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
+    spec = {
+        "matchConstraints": {"namespaceSelector": {"matchLabels": PROFILE_LABEL}, "resourceRules": [pods]},
+        "matchConditions": [
+            {"name": "names-no-class", "expression": "!has(object.spec.runtimeClassName)"},
+            {"name": "asks-for-a-gpu", "expression": f"dyn(object.spec.containers).exists(c, {asks})"},
+        ],
+        "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": patch}}],
+        "failurePolicy": "Fail",
+        "reinvocationPolicy": "Never",
+    }
+    yield manifest(api, "MutatingAdmissionPolicy", POLICY, spec=spec)
+    yield manifest(api, "MutatingAdmissionPolicyBinding", POLICY, spec={"policyName": POLICY})
