@@ -8,7 +8,7 @@ from pathlib import Path
 import pulumi
 
 from ....config import Stack
-from ....config.addons.kubeflow import LOCAL_PORT, ExposeSettings, shortened
+from ....config.addons.kubeflow import LOCAL_PORT, NAMESPACE_PREFIX, ExposeSettings, shortened
 from ....config.addons.kubeflow_room import planned_room
 from ....config.pins.charts import Chart
 from ....config.pins.kubeflow import KUBEFLOW
@@ -22,13 +22,12 @@ from ..cert_manager import CertManager
 from ..ray import Ray
 from ..ray.access import client_env
 from ..storage import Storage
-from . import builds, chart, exposure, sources
+from . import builds, chart, exposure, fit, sources
 from .gpu_pods import POLICIES_SINCE
 from .layers import LAYERS, USER, layers_for
 from .objects import GATEWAY_NAMESPACE, GATEWAY_SERVICE
 from .passwords import Password
 from .profiles import RayEnv, user_values
-from .room import lack_of_room
 from .values import layer_values
 
 # Where Helm keeps its records. No layer makes it, so none can take them along.
@@ -78,8 +77,9 @@ class Kubeflow(Addon):
         if lacking or KUBEFLOW in self.site.charts.left_out:
             self.site.charts.left_out.add(KUBEFLOW)
             return []
+        fit.refuse_foreign(layers, self.cluster)
         self._records = self.namespace(NAMESPACE)
-        self._warn()
+        fit.warn(self.stack, self.cluster, self._records)
         own = pulumi.ResourceOptions(parent=self)
         emails = [] if settings.oidc else list(settings.logins)
         passwords = {email: Password(f"{self.prefix}-{email}", own) for email in emails}
@@ -116,7 +116,9 @@ class Kubeflow(Addon):
         settings, location = self.stack.kubeflow, _located(USER)
         for email, user in settings.logins.items():
             values = user_values(settings, email, user, ray_env)
-            self._install(f"{USER.name}-{user.profile}", location, values, USER.after)
+            self._install(
+                f"{USER.name}-{user.profile.removeprefix(NAMESPACE_PREFIX)}", location, values, USER.after
+            )
 
     def _publish(self, passwords: dict[str, Password]) -> None:
         settings = self.stack.kubeflow
@@ -139,25 +141,6 @@ class Kubeflow(Addon):
         # A cloud's load balancer does not go with the cluster: it stays, and blocks the network's deletion.
         opts.deleted_with = opts.deleted_with if self.cluster.simulated else None
         return {"address": exposure.load_balancer(self.prefix, expose, opts, wait=not self.cluster.simulated)}
-
-    def _warn(self) -> None:
-        stack, cluster = self.stack, self.cluster
-        # GPU Operator hands out cards by CDI, which needs no runtime class.
-        by_class = cluster.gpu_pools and cluster.gpu.runtime_class and stack.gpu.stack != "operator"
-        if by_class and stack.kubeflow.has("dashboard") and cluster.version < POLICIES_SINCE:
-            pulumi.log.warn(
-                f"GPU pods need the RuntimeClass `{cluster.gpu.runtime_class}` here, which notebooks and "
-                f"pipeline steps get from Kubernetes {POLICIES_SINCE} on. Raise gpuyard:cluster.version, "
-                "or set gpuyard:gpu.stack to `operator`."
-            )
-        if mode.planning() or cluster.simulated or planned_room(stack):
-            return
-        # Nodes that this run makes are there once the first object is.
-        nodes_joined = self._records.id if stack.cluster.makes_nodes else None
-        lack = pulumi.Output.all(cluster.kubeconfig, nodes_joined).apply(
-            lambda got: lack_of_room(stack, got[0])
-        )
-        lack.apply(lambda words: pulumi.log.warn(words) if words else None)
 
 
 def _located(layer: chart.Layer) -> Location:

@@ -7,6 +7,7 @@ from pathlib import Path
 from ....config.addons.kubeflow import Component
 from ....config.pins.kubeflow import CHART_VERSION, RELEASE
 from ....config.problems import Failure
+from ...addon import PART_OF
 from ...charts import Location
 from ...machine.places import write_private
 from . import patches
@@ -34,6 +35,8 @@ class Layer:
     patches: tuple[Patch, ...] = ()
     # The objects that outlive the release while its value `keepData` is true.
     data: tuple[str, ...] = ()
+    # The namespaces that it makes, which nobody else may have made.
+    namespaces: tuple[str, ...] = ()
 
     @property
     def chart_name(self) -> str:
@@ -76,6 +79,7 @@ def _files(layer: Layer) -> dict[str, str]:
         _make_upgradable(obj)
         _refuse_credentials(obj)
     _refuse_own_kinds(layer, objects)
+    _claim_namespaces(layer, objects)
     data = [obj for obj in objects if patches.matches(obj, *layer.data)]
     rest = [obj for obj in objects if not patches.matches(obj, *layer.data)]
     if claims := [obj["metadata"]["name"] for obj in rest if obj["kind"] == "PersistentVolumeClaim"]:
@@ -119,6 +123,14 @@ def _refuse_credentials(obj: Object) -> None:
         obj.pop("stringData", None)
     elif obj.get("data") or obj.get("stringData"):
         raise Failure(f"Kubeflow's Secret {obj['metadata']['name']} holds a default that no patch replaces.")
+
+
+def _claim_namespaces(layer: Layer, objects: list[Object]) -> None:
+    made = [obj["metadata"] for obj in objects if obj["kind"] == "Namespace"]
+    if (names := {metadata["name"] for metadata in made}) != set(layer.namespaces):
+        raise Failure(f"Layer {layer.name} must list exactly {sorted(names)} as its `namespaces`.")
+    for metadata in made:
+        metadata.setdefault("labels", {}).update(PART_OF)
 
 
 def _refuse_own_kinds(layer: Layer, objects: list[Object]) -> None:

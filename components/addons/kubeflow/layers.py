@@ -57,12 +57,14 @@ LAYERS = (
         ("dashboard", "trainer"),
         _builds("common/kubeflow-namespace/base"),
         data=("Namespace/kubeflow",),
+        namespaces=("kubeflow", "kubeflow-system"),
     ),
     Layer("roles", ("dashboard",), _builds("common/kubeflow-roles/base")),
     Layer(
         "istio-base",
         ("dashboard",),
         _builds("common/istio/istio-crds/base", "common/istio/istio-namespace/base"),
+        namespaces=("istio-system",),
     ),
     # Every layer with pods waits for this one: a pod made earlier gets no sidecar, and so no access policy.
     Layer(
@@ -90,6 +92,7 @@ LAYERS = (
             put(_DEX, (*_DEX_CONFIG, "logger", "level"), "info"),
             restart_on_change("dex"),
         ),
+        namespaces=("auth",),
     ),
     Layer(
         "oauth2-proxy",
@@ -110,6 +113,7 @@ LAYERS = (
             ),
             restart_on_change("oauth2-proxy"),
         ),
+        namespaces=("oauth2-proxy",),
     ),
     # No page is served until its Gateway exists, so only this layer has to wait for the login. istiod
     # fetches Dex's keys as soon as it sees the token check.

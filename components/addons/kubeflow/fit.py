@@ -1,0 +1,79 @@
+"""Whether Kubeflow fits this cluster, in the ways that the stack file alone cannot tell."""
+
+from collections.abc import Iterable, Iterator
+
+import pulumi
+from pulumi_kubernetes.core.v1 import Namespace
+
+from ....config import Problem, Stack, StackError
+from ....config.addons.kubeflow_room import planned_room, shortage, tightness, total
+from ....config.pins.kubeflow import Demand
+from ....config.problems import Failure
+from ... import mode
+from ...cluster import Cluster
+from .chart import Layer
+from .gpu_pods import POLICIES_SINCE
+
+
+def refuse_foreign(layers: Iterable[Layer], cluster: Cluster) -> None:
+    needed = {name for layer in layers for name in layer.namespaces}
+    if taken := sorted(needed & cluster.foreign_namespaces):
+        message = (
+            f"Kubeflow makes namespaces that this cluster has from someone else: {', '.join(taken)}. "
+            "Remove what is in them first. Of the components, only `trainer` can run beside another Istio."
+        )
+        raise StackError([Problem(("kubeflow", "components"), message)])
+
+
+def warn(stack: Stack, cluster: Cluster, first_object: Namespace) -> None:
+    for warning in _warnings(stack, cluster):
+        pulumi.log.warn(warning)
+    if mode.planning() or cluster.simulated or planned_room(stack):
+        return
+    # The nodes that this run makes have joined by the time that there is an object.
+    joined = first_object.id if stack.cluster.makes_nodes else None
+    lack = pulumi.Output.all(cluster.kubeconfig, joined).apply(lambda known: lack_of_room(stack, known[0]))
+    lack.apply(lambda words: pulumi.log.warn(words) if words else None)
+
+
+def _warnings(stack: Stack, cluster: Cluster) -> Iterator[str]:
+    if not stack.kubeflow.has("dashboard"):
+        return
+    # GPU Operator hands out cards by CDI, which needs no runtime class.
+    by_class = cluster.gpu_pools and cluster.gpu.runtime_class and stack.gpu.stack != "operator"
+    if by_class and cluster.version < POLICIES_SINCE:
+        yield (
+            f"GPU pods need the RuntimeClass `{cluster.gpu.runtime_class}` here, which notebooks and "
+            f"pipeline steps get from Kubernetes {POLICIES_SINCE} on. Raise gpuyard:cluster.version, "
+            "or set gpuyard:gpu.stack to `operator`."
+        )
+    for key, what, enabled, bundled in (
+        ("storage", "a default StorageClass", stack.storage.enabled, cluster.bundled.storage_class),
+        ("certManager", "cert-manager", stack.cert_manager.enabled, cluster.bundled.cert_manager),
+    ):
+        if enabled is False and not bundled:
+            yield f"Kubeflow needs {what}. Remove gpuyard:{key}.enabled, unless you install one yourself."
+
+
+def lack_of_room(stack: Stack, kubeconfig: str) -> str | None:
+    from kubernetes.utils import parse_quantity
+
+    from ...kube import Kube
+
+    try:
+        nodes = Kube(kubeconfig, timeout=5).items("/api/v1/nodes")
+    except Failure:
+        # Whatever needs the cluster will say so.
+        return None
+    sizes = [
+        [parse_quantity(node["status"]["allocatable"][key]) for key in ("pods", "cpu", "memory")]
+        for node in nodes
+        if "allocatable" in node["status"] and not any(map(_keeps_off, node["spec"].get("taints") or []))
+    ]
+    room = total([Demand(int(pods), int(cpus * 1000), int(memory / 2**20)) for pods, cpus, memory in sizes])
+    return shortage(stack, room) or tightness(stack, room)
+
+
+def _keeps_off(taint: dict[str, str]) -> bool:
+    """Kubernetes' own taints, such as not-ready, pass."""
+    return taint["effect"] != "PreferNoSchedule" and not taint["key"].startswith("node.kubernetes.io/")
