@@ -6,6 +6,9 @@ from dataclasses import dataclass
 
 import pulumi
 
+# A node registers with this taint and nothing else, so no pod lands on it before it has its pool's own.
+JOINING_TAINT = "gpuyard.io/joining"
+
 
 @dataclass(frozen=True)
 class Login:

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
+from ..aws import ec2
 from ..base import AnyCase, Int, matching
 from ..cluster_settings import ClusterSettings
-from ..pool_settings import PoolSettings
+from ..cost import Cost
 from ..pools import Pool
 from ..problems import Problem
 from . import checks
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from ..stack import Stack
 
 
-class HostPool(PoolSettings):
+class HostPool(ec2.Ec2Pool):
     role: Annotated[Literal["server", "worker"], AnyCase] = "worker"
     """Servers run the control plane, and pods too."""
     hosts: tuple[Host, ...] = ()
@@ -34,8 +35,12 @@ class HostPool(PoolSettings):
             raise ValueError(checks.TOO_MANY)
         return hosts
 
+    @property
+    def is_server(self) -> bool:
+        return self.role == "server"
 
-class HostCluster(ClusterSettings):
+
+class HostCluster(ClusterSettings, ec2.Ec2Cluster):
     pool_model = HostPool
     # The pinned release of each minor.
     releases: ClassVar[Mapping[str, str]]
@@ -78,18 +83,24 @@ class HostCluster(ClusterSettings):
 
     def layout(self, stack: Stack) -> Iterator[Pool]:
         for name, settings in stack.pools_as(HostPool).items():
-            size = sum(not host.dead for host in settings.hosts)
-            yield Pool.of(name, settings, (size, size), server=settings.role == "server")
+            if settings.instance_types:
+                yield settings.resolve(name, (settings.vms, settings.vms), server=settings.is_server)
+            else:
+                size = sum(not host.dead for host in settings.hosts)
+                yield Pool.of(name, settings, (size, size), server=settings.is_server)
+
+    def cost(self, stack: Stack) -> Cost:
+        return ec2.cost(stack)
 
     def listed(self, stack: Stack) -> Iterator[checks.Listed]:
         for name, settings in stack.pools_as(HostPool).items():
             for index, host in enumerate(settings.hosts):
-                yield checks.Listed(name, index, host, settings.role == "server")
+                yield checks.Listed(name, index, host, settings.is_server)
 
     def server_count(self, stack: Stack) -> int:
         """With those that are dead, which are listed until they are replaced."""
         pools = stack.pools_as(HostPool)
-        live = sum(pool.max for pool in stack.layout if pools[pool.name].role == "server")
+        live = sum(pool.max for pool in stack.layout if pools[pool.name].is_server)
         return live + sum(entry.is_server and entry.host.dead for entry in self.listed(stack))
 
     def uses_wireguard(self, stack: Stack) -> bool:
@@ -97,7 +108,9 @@ class HostCluster(ClusterSettings):
 
     def problems(self, stack: Stack) -> Iterator[Problem]:
         yield from checks.problems(self, stack)
+        yield from ec2.problems(self, stack, (self.pod_cidr, self.service_cidr))
 
     def warnings(self, stack: Stack) -> Iterator[str]:
         yield from super().warnings(stack)
         yield from checks.warnings(self, stack)
+        yield from ec2.warnings(self, stack)

@@ -1,0 +1,169 @@
+"""The `k3s` target. Every server has embedded etcd, so one can grow to three and always has snapshots."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import pulumi
+import yaml
+
+from ...config import Stack
+from ...config.targets.k3s import K3sCluster
+from ..charts import ChartSource
+from ..cluster import K3S_CNI, Bundled, Cluster
+from ..generated import GeneratedSecret
+from ..hosts import registries
+from ..hosts.access import api_url
+from ..hosts.distribution import ADMISSION_PLUGINS, Distribution, Recipe
+from ..hosts.machine import JOINING_TAINT, Machine
+
+if TYPE_CHECKING:
+    from ..hosts.fleet import Fleet
+
+# KillMode and Delegate keep containers running while k3s restarts.
+SERVICE = """\
+[Unit]
+Description=k3s {command}, installed by gpuyard
+Wants=network-online.target
+After=network-online.target
+
+[Service]
+Type=notify
+EnvironmentFile=-/etc/rancher/k3s/containerd.env
+ExecStart=/usr/local/bin/k3s {command}
+Restart=always
+RestartSec=5
+TimeoutStartSec=infinity
+KillMode=process
+Delegate=yes
+LimitNOFILE=1048576
+LimitNPROC=infinity
+TasksMax=infinity
+
+[Install]
+WantedBy=multi-user.target"""
+
+
+def node_config(stack: Stack, *, server: bool, gpu: bool, wireguard: bool) -> dict[str, Any]:
+    """k3s's config.yaml. The host fills in the words between @ signs."""
+    config: dict[str, Any] = {
+        "node-name": "@NODE_NAME@",
+        "node-ip": "@NODE_IP@",
+        "flannel-iface": "@NODE_INTERFACE@",
+        "node-taint": [f"{JOINING_TAINT}:NoSchedule"],
+    }
+    if gpu:
+        config["default-runtime"] = "nvidia"
+    if wireguard:
+        config["node-external-ip"] = "@PUBLIC_IP@"
+    return config | (_server_config(stack, wireguard) if server else {})
+
+
+def _server_config(stack: Stack, wireguard: bool) -> dict[str, Any]:
+    settings, bundled = stack.cluster_as(K3sCluster), K3s.bundled(stack)
+    packaged = {
+        "traefik": "traefik" in settings.packaged,
+        "servicelb": "servicelb" in settings.packaged,
+        "metrics-server": bundled.metrics_server,
+        "local-storage": bundled.storage_class,
+    }
+    network = {"flannel-backend": "wireguard-native", "flannel-external-ip": True}
+    return {
+        "cluster-cidr": settings.pod_cidr,
+        "service-cidr": settings.service_cidr,
+        "tls-san": ["@ADDRESS@", *filter(None, [settings.api_address])],
+        "secrets-encryption": True,
+        "kube-apiserver-arg": [f"enable-admission-plugins={ADMISSION_PLUGINS}"],
+        "disable": [name for name, wanted in packaged.items() if not wanted],
+        **(network if wireguard else {"advertise-address": "@NODE_IP@"}),
+    }
+
+
+def join_config(
+    tokens: dict[str, str], *, server: bool, lead: str | None = None, prefix: str = ""
+) -> dict[str, Any]:
+    """A worker never sees the server token, which is as good as the admin's kubeconfig."""
+    config: dict[str, Any] = {"agent-token": tokens["node"]} if server else {}
+    if lead is None:
+        return config | {"cluster-init": True, "token": tokens["server"]}
+    user = "server" if server else "node"
+    return config | {"server": api_url(lead), "token": f"{prefix}::{user}:{tokens[user]}"}
+
+
+class K3s(Distribution):
+    key = "k3s"
+    kubeconfig_file = "/etc/rancher/k3s/k3s.yaml"
+    cni = K3S_CNI
+    kubelets_verifiable = True
+
+    @classmethod
+    def bundled(cls, stack: Stack) -> Bundled:
+        """k3s's own make way when the stack asks for gpuyard's, or for none."""
+        return Bundled(
+            metrics_server=stack.metrics_server.enabled is None,
+            storage_class="local-path" if stack.storage.enabled is None else None,
+        )
+
+    def build(self, name: str, stack: Stack, charts: ChartSource) -> Cluster:
+        opts = pulumi.ResourceOptions(parent=self)
+        self._tokens = pulumi.Output.all(
+            server=GeneratedSecret(f"{name}-server-token", opts).value,
+            node=GeneratedSecret(f"{name}-agent-token", opts).value,
+        )
+        return super().build(name, stack, charts)
+
+    @cached_property
+    def settings(self) -> K3sCluster:
+        return self.stack.cluster_as(K3sCluster)
+
+    def fixed(self) -> dict[str, str]:
+        return {"packaged": f"{'with' if 'servicelb' in self.settings.packaged else 'no'} servicelb"}
+
+    def recipe(self, *, server: bool, gpu: bool, wireguard: bool) -> Recipe:
+        settings = self.settings
+        return Recipe(
+            running={
+                "CONFIG": yaml.safe_dump(
+                    node_config(self.stack, server=server, gpu=gpu, wireguard=wireguard)
+                ),
+                "UNIT": "k3s" if server else "k3s-agent",
+                "SERVICE": SERVICE.format(command="server" if server else "agent"),
+                "AUTHORITIES": registries.authorities(settings.registries),
+                "RENEWAL": settings.renew_certificates,
+            },
+            confidential={
+                "REGISTRIES": registries.k3s_registries(settings.registries),
+                "PROXY_ENV": registries.proxy_environment(settings, "CONTAINERD_"),
+            },
+            sources={
+                "K3S_URL": settings.downloads.k3s,
+                "SHA256_AMD64": settings.downloads.k3s_sha256.amd64,
+                "SHA256_ARM64": settings.downloads.k3s_sha256.arm64,
+            },
+        )
+
+    def joining(
+        self, fleet: Fleet, machine: Machine, token: pulumi.Output[str] | None
+    ) -> pulumi.Output[dict[str, str]]:
+        server = fleet.members[machine.id].is_server
+        # Servers always share a private network; a worker behind WireGuard need not.
+        fact = "PUBLIC_IP" if fleet.wireguard and not server else "NODE_IP"
+        through = {
+            "lead": fleet.of_lead(lambda lead: lead.facts.apply(lambda facts: facts[fact])),
+            "prefix": fleet.access.apply(lambda access: access.k3s_prefix),
+        }
+
+        def values(known: dict[str, Any]) -> dict[str, str]:
+            tokens = known.pop("tokens")
+            held = [tokens["node"], *([tokens["server"]] if server else [])]
+            return {
+                "JOIN": yaml.safe_dump(join_config(tokens, server=server, **known)),
+                "SERVER_TOKEN": tokens["server"] if server else "",
+                "SECRET_WORDS": "\n".join([*held, *registries.secret_words(self.settings)]),
+            }
+
+        return pulumi.Output.all(tokens=self._tokens, **({} if token is None else through)).apply(values)
+
+
+TARGET = K3s

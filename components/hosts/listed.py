@@ -1,0 +1,104 @@
+"""The hosts that a stack lists, with the keys that reach them."""
+
+import os
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from ...config import Problem, Stack
+from ...config.base import SECRET_PLACEHOLDER
+from ...config.hosts.access import KeySettings
+from ...config.hosts.cluster import HostCluster
+from ...config.problems import Failure, KeyPath
+from .. import mode
+from .machine import Login, Machine
+
+USE_AGENT = "Give an OpenSSH or PEM private key, or add the key to your SSH agent and remove this setting."
+
+
+def machines(stack: Stack) -> Iterator[Machine]:
+    settings = stack.cluster_as(HostCluster)
+    ssh, bastion = settings.ssh, None
+    listed = list(settings.listed(stack))
+    if not listed:
+        return
+    key = _key(ssh)
+    if jump := ssh.bastion:
+        login = Login(jump.user or ssh.user, jump.port, *(_key(jump) if jump.has_key else key), jump.host_key)
+        bastion = Machine("bastion", "", jump.address, login)
+    for entry in listed:
+        host = entry.host
+        yield Machine(
+            host.identity,
+            entry.pool,
+            host.address,
+            Login(host.user or ssh.user, host.port or ssh.port, *key, host.host_key),
+            private_address=host.private_address,
+            bastion=bastion,
+            node_name=host.node_name,
+            dead=host.dead,
+        )
+
+
+def key_problems(stack: Stack) -> Iterator[Problem]:
+    settings = stack.cluster_as(HostCluster)
+    here: KeyPath = ("cluster", "ssh")
+    agent = os.environ.get("SSH_AUTH_SOCK")
+    if agent and os.name == "posix" and not Path(agent).is_socket():
+        cure = "SSH_AUTH_SOCK names an agent that is gone, which stops every login. Start one, or unset it."
+        yield Problem(here, cure)
+    if not any(settings.listed(stack)):
+        return
+    if not (settings.ssh.has_key or agent):
+        yield Problem(here, "There is no key to log in with. Set `privateKeyPath`, or start an SSH agent.")
+    for path, keys in ((here, settings.ssh), ((*here, "bastion"), settings.ssh.bastion)):
+        try:
+            if keys and (key := _key(keys))[0]:
+                unlocked(key[0], key[1])
+        except Failure as failure:
+            name = "privateKey" if keys and keys.private_key else "privateKeyPath"
+            yield Problem((*path, name), str(failure))
+
+
+@cache
+def unlocked(text: str, passphrase: str | None) -> bytes:
+    """The key as OpenSSH reads it with no passphrase."""
+    from cryptography.exceptions import UnsupportedAlgorithm
+    from cryptography.hazmat.primitives import serialization as keys
+
+    if "PRIVATE KEY-----" not in text:
+        raise Failure(f"This is not a private key: is it the .pub file? {USE_AGENT}")
+    load = keys.load_ssh_private_key if "BEGIN OPENSSH" in text else keys.load_pem_private_key
+    try:
+        key = load(text.encode(), passphrase.encode() if passphrase else None)
+    except TypeError:
+        raise Failure(
+            "This key has no passphrase. Remove `passphrase`."
+            if passphrase
+            else "This key has a passphrase. Set `passphrase` as a secret, or use your SSH agent and no key."
+        ) from None
+    except (ValueError, UnsupportedAlgorithm):
+        cause = "The passphrase is wrong, or the key" if passphrase else "The key"
+        raise Failure(f"{cause} is damaged or kept in hardware. {USE_AGENT}") from None
+    return key.private_bytes(keys.Encoding.PEM, keys.PrivateFormat.OpenSSH, keys.NoEncryption())
+
+
+def _key(keys: KeySettings) -> tuple[str | None, str | None]:
+    """The key's text, and its passphrase."""
+    if not keys.has_key:
+        return None, None
+    if mode.planning():
+        return SECRET_PLACEHOLDER, None
+    text = keys.private_key.get_secret_value() if keys.private_key else _read(keys.private_key_path or "")
+    passphrase = keys.passphrase.get_secret_value() if keys.passphrase else None
+    # Line ends differ between the machines that hold one key, and a difference would reach every host.
+    return "".join(f"{line.strip()}\n" for line in text.strip().splitlines()), passphrase
+
+
+def _read(name: str) -> str:
+    try:
+        return Path(name).expanduser().read_text("utf-8-sig", errors="replace")
+    except OSError as error:
+        if "PRIVATE KEY" in name:
+            raise Failure("This is the key itself. Set it as the secret `privateKey`.") from None
+        raise Failure(f"{name}: {error.strerror}. Give the path of your private key.") from None

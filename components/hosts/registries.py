@@ -1,0 +1,103 @@
+"""Registries and the proxy, as containerd and k3s read them."""
+
+import json
+from base64 import b64encode
+from collections.abc import Iterator, Mapping
+from urllib.parse import unquote, urlsplit
+
+import yaml
+
+from ...config.hosts.cluster import HostCluster
+from ...config.hosts.sources import Registry
+
+Registries = Mapping[str, Registry]
+
+CA_FOLDER = "/etc/gpuyard/ca"
+# Where Docker Hub really is. containerd looks logins up by this name.
+_SERVERS = {"docker.io": "registry-1.docker.io"}
+
+
+def _base64(text: str) -> str:
+    return b64encode(text.encode()).decode()
+
+
+def _files(contents: Mapping[str, str]) -> str:
+    return "\n".join(f"{name} {_base64(text)}" for name, text in sorted(contents.items()))
+
+
+def _logins(registries: Registries) -> dict[str, dict[str, str]]:
+    return {
+        name: {"username": registry.username, "password": registry.password.get_secret_value()}
+        for name, registry in sorted(registries.items())
+        if registry.username and registry.password
+    }
+
+
+def authorities(registries: Registries) -> str:
+    return _files({f"{name}.crt": registry.ca for name, registry in registries.items() if registry.ca})
+
+
+def k3s_registries(registries: Registries) -> str:
+    configs: dict[str, dict[str, object]] = {
+        name: {"auth": login} for name, login in _logins(registries).items()
+    }
+    for name, registry in registries.items():
+        if registry.ca:
+            configs.setdefault(name, {})["tls"] = {"ca_file": f"{CA_FOLDER}/{name}.crt"}
+    mirrors = {name: {"endpoint": list(entry.mirrors)} for name, entry in registries.items() if entry.mirrors}
+    return yaml.safe_dump({"mirrors": mirrors, "configs": configs})
+
+
+def containerd_logins(registries: Registries) -> str:
+    """TOML, whose strings are JSON's."""
+    return "".join(
+        f'\n[plugins."io.containerd.grpc.v1.cri".registry.configs."{_SERVERS.get(name, name)}".auth]\n'
+        + "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in login.items())
+        for name, login in _logins(registries).items()
+    )
+
+
+def containerd_hosts(registries: Registries) -> str:
+    """A hosts.toml for each registry that has a mirror or an authority of its own."""
+
+    def trust(name: str) -> list[str]:
+        return [f'ca = "{CA_FOLDER}/{name}.crt"'] if name in registries and registries[name].ca else []
+
+    def hosts(name: str) -> Iterator[str]:
+        yield from trust(name)
+        for mirror in registries[name].mirrors:
+            yield from (f'[host."{mirror}"]', 'capabilities = ["pull", "resolve"]')
+            yield from trust(urlsplit(mirror).netloc)
+            if urlsplit(mirror).path:
+                # As in k3s, a mirror with a path has its `/v2` in that path.
+                yield "override_path = true"
+
+    texts = {"_default" if name == "*" else name: "\n".join(hosts(name)) for name in registries}
+    return _files({name: text for name, text in texts.items() if text})
+
+
+def proxy_values(settings: HostCluster) -> dict[str, str]:
+    """Nodes' addresses are not among the exceptions: a list of them would change with every new host."""
+    if not settings.proxy:
+        return {"PROXY": "", "NO_PROXY_FOR": ""}
+    direct = ("localhost", "127.0.0.1", settings.pod_cidr, settings.service_cidr, ".svc", ".cluster.local")
+    return {
+        "PROXY": settings.proxy.url.get_secret_value(),
+        "NO_PROXY_FOR": ",".join((*direct, *settings.proxy.no_proxy)),
+    }
+
+
+def proxy_environment(settings: HostCluster, prefix: str = "") -> str:
+    """For containerd alone. The API server must reach kubelets and webhooks directly."""
+    url, direct = proxy_values(settings).values()
+    names = {"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": direct} if url else {}
+    return "\n".join(f'{prefix}{name}="{value}"' for name, value in names.items())
+
+
+def secret_words(settings: HostCluster) -> list[str]:
+    """What is struck from other programs' output before it is shown."""
+    words = [login["password"] for login in _logins(settings.registries).values()]
+    if settings.proxy and "@" in (url := settings.proxy.url.get_secret_value()):
+        password = url.rpartition("@")[0].split(":", 2)[-1].lstrip("/")
+        words += [password, unquote(password)]
+    return words

@@ -1,0 +1,165 @@
+"""What the stack remembers of its cluster as a whole, and the edits that it therefore refuses."""
+
+import re
+import uuid
+from typing import Any
+
+import pulumi
+from pulumi import dynamic
+
+from ...config.problems import Failure
+from ..dynamic import Props, Step, plainly
+
+NO_SURVIVOR = (
+    "No server of the cluster would be left, so all of its data would be lost. Keep one of {servers}: "
+    "if only its address changed, give it that `id`. To start over, run `pulumi destroy` first."
+)
+
+
+class ClusterIdStep(Step):
+    def apply(self, inputs: Props, previous: Props | None) -> Props:
+        return {"value": previous["value"] if previous else uuid.uuid4().hex}
+
+
+class ClusterId(dynamic.Resource, module="gpuyard", name="ClusterId"):
+    """Kept on every host too. It is deleted only with the whole cluster."""
+
+    value: pulumi.Output[str]
+
+    def __init__(self, name: str, opts: pulumi.ResourceOptions) -> None:
+        super().__init__(ClusterIdStep(), name, {"value": None}, opts)
+
+
+class Guard(Step):
+    """Refuses in a preview what it would refuse in the update."""
+
+    def refuse(self, old: Props, new: Props) -> None:
+        raise NotImplementedError
+
+    def diff(self, _id: str, _olds: Props, _news: Props) -> dynamic.DiffResult:
+        plainly(lambda: self.refuse(_olds, _news))
+        return super().diff(_id, _olds, _news)
+
+
+def _survivors(old: Props, new: Props) -> list[str]:
+    """`servers` maps a host to its VM's id, which in a preview may be unknown."""
+    kept = [
+        host
+        for host, vm in old["servers"].items()
+        if host in new["servers"]
+        and (new["servers"][host] == vm or not isinstance(new["servers"][host], str))
+    ]
+    if not kept:
+        raise Failure(NO_SURVIVOR.format(servers=", ".join(sorted(old["servers"]))))
+    return sorted(kept)
+
+
+class RosterStep(Guard):
+    """Comes after every probe and before any change."""
+
+    inputs = ("servers", "workers", "fixed", "names", "revisions")
+
+    def refuse(self, old: Props, new: Props) -> None:
+        for key, value in new["fixed"].items():
+            if (was := old["fixed"].get(key, value)) != value:
+                raise Failure(
+                    f"gpuyard:cluster.{key}: The cluster was made with `{was}`, and cannot change to "
+                    f"`{value}`. Set it as it was, or destroy the cluster first."
+                )
+        moved = {*old["servers"]} & {*new["workers"]} | {*old["workers"]} & {*new["servers"]}
+        if moved:
+            raise Failure(
+                f"{', '.join(sorted(moved))} would change between server and worker: a reinstall. "
+                "Remove the host, run `up`, and then add it in its new role."
+            )
+        _survivors(old, new)
+
+    def apply(self, inputs: Props, previous: Props | None) -> Props:
+        _unique_names(inputs["names"], previous["names"] if previous else {})
+        if previous is None:
+            return {"lead": min(inputs["servers"]), "restarted": []}
+        survivors, before = _survivors(previous, inputs), set(previous["restarted"])
+        restarted = [
+            host
+            for host, revision in sorted(inputs["revisions"].items())
+            if host in before or previous["revisions"].get(host, revision) != revision
+        ]
+        return {
+            "lead": previous["lead"] if previous["lead"] in survivors else survivors[0],
+            "restarted": restarted,
+        }
+
+
+def _unique_names(names: dict[str, str], before: dict[str, str]) -> None:
+    """A host that is being removed keeps its name until the end of the update."""
+    owners = {name: host for host, name in before.items() if host not in names}
+    clashes = [
+        f"{owners[name]} and {host} are both named {name}."
+        for host, name in sorted(names.items())
+        if owners.setdefault(name, host) != host
+    ]
+    if clashes:
+        raise Failure(f"{' '.join(clashes[:20])} Give the newer host a `nodeName` of its own.")
+
+
+class Roster(dynamic.Resource, module="gpuyard", name="Roster"):
+    lead: pulumi.Output[str]
+    # Hosts whose settings have changed since they joined. They stay listed, so that a rollout that was
+    # interrupted goes on in the same order.
+    restarted: pulumi.Output[list[str]]
+
+    def __init__(self, name: str, props: dict[str, Any], opts: pulumi.ResourceOptions) -> None:
+        super().__init__(RosterStep(), name, props | {"lead": None, "restarted": None}, opts)
+
+
+class LeadStep(Step):
+    def apply(self, inputs: Props, previous: Props | None) -> Props:
+        return {"host": inputs["choice"]}
+
+    def diff(self, _id: str, _olds: Props, _news: Props) -> dynamic.DiffResult:
+        lead = _olds["host"]
+        return dynamic.DiffResult(changes=_news["servers"].get(lead) != _olds["servers"][lead])
+
+
+class Lead(dynamic.Resource, module="gpuyard", name="Lead"):
+    """The server that others join through. Unlike the roster's, its output stays known in most previews."""
+
+    host: pulumi.Output[str]
+
+    def __init__(self, name: str, servers: object, roster: Roster, opts: pulumi.ResourceOptions) -> None:
+        super().__init__(LeadStep(), name, {"servers": servers, "choice": roster.lead, "host": None}, opts)
+
+
+class ClusterReadyStep(Guard):
+    """Holds what the last whole update reached. Each host's probe also checks what it really runs."""
+
+    inputs = ("release", "servers", "authority")
+
+    def refuse(self, old: Props, new: Props) -> None:
+        was, now = ([*map(int, re.findall(r"\d+", props["release"]))] for props in (old, new))
+        if now < was:
+            raise Failure(
+                f"gpuyard:cluster.version: The cluster runs {old['release']}, and cannot be downgraded to "
+                f"{new['release']}. Set `version` back, or `release` to {old['release']}."
+            )
+        if now[1] > was[1] + 1:
+            raise Failure(
+                f"gpuyard:cluster.version: The cluster runs {old['release']}, and {new['release']} skips a "
+                f"minor. Upgrade to 1.{was[1] + 1} first."
+            )
+        _survivors(old, new)
+        if isinstance(new["authority"], str) and new["authority"] != old["authority"]:
+            raise Failure(
+                "The server now answers for another cluster than the one that this stack made. "
+                "Restore the server from a backup, or run `pulumi destroy` and start over."
+            )
+
+    def apply(self, inputs: Props, previous: Props | None) -> Props:
+        return {}
+
+
+class ClusterReady(dynamic.Resource, module="gpuyard", name="ClusterReady"):
+    """Add-ons wait for this alone, so that their state does not grow with the hosts."""
+
+    def __init__(self, name: str, props: dict[str, Any], opts: pulumi.ResourceOptions) -> None:
+        super().__init__(ClusterReadyStep(), name, props, opts)

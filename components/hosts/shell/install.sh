@@ -1,0 +1,50 @@
+# shellcheck shell=bash
+# What both distributions do around their `install_kubernetes`.
+
+# Fills in what only the probe knows.
+filled() {
+  local name text=$1
+  for name in NODE_NAME NODE_IP NODE_INTERFACE PUBLIC_IP ADDRESS; do text=${text//"@$name@"/${!name}}; done
+  printf '%s\n' "$text"
+}
+
+# A server that has lost its data would found a second, empty cluster.
+refuse_to_start_over() {
+  [[ $ROLE == server && -n ${UPDATE:-} && -z $RESTORE_FROM ]] || return 0
+  fail "This server has lost its data: was it reimaged? With other servers alive, give it \`dead: true\`," \
+    "run \`up\`, and take that off again. Otherwise set gpuyard:cluster.restoreFrom, or destroy the stack."
+}
+
+require_backup() {
+  [[ -r $RESTORE_FROM ]] || fail "There is no $RESTORE_FROM. Copy the backup there, or mend gpuyard:cluster.restoreFrom."
+}
+
+claim() {
+  if [[ $(recorded cluster) != "$CLUSTER_ID" ]]; then
+    if [[ -n $(recorded cluster) ]] || has_cluster; then
+      fail "It is in another cluster. Uninstall that first."
+    fi
+    refuse_to_start_over
+  fi
+  put /usr/local/sbin/gpuyard-uninstall 755 "$UNINSTALL"
+  record host "$HOST_ID"
+  record name "$NODE_NAME"
+  record address "$NODE_IP"
+  record cluster "$CLUSTER_ID"
+}
+
+check_driver() {
+  [[ ! -e $REBOOT_DUE ]] || fail "The NVIDIA driver needs a reboot that has not happened. Reboot the host."
+  if ((GPUS)) && [[ -z $JETSON ]] && ! timeout 120 nvidia-smi -L >>"$LOG" 2>&1; then
+    log_tail
+    { journalctl --no-pager --dmesg --output cat --lines 15 --grep 'NVRM|nvidia|nouveau' 2>&1 || true; } | scrubbed
+    fail "The NVIDIA driver does not work. Mend it until \`nvidia-smi\` lists the GPUs, and run \`pulumi up\` again."
+  fi
+}
+
+main() {
+  begin "$@"
+  check_driver
+  claim
+  install_kubernetes
+}

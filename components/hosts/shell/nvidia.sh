@@ -1,0 +1,116 @@
+# shellcheck shell=bash
+# The driver, the fabric manager and the container toolkit, all before Kubernetes first starts.
+TOOLKIT_PACKAGES=(nvidia-container-toolkit nvidia-container-toolkit-base libnvidia-container-tools libnvidia-container1)
+
+# Prints "-open" where every card can use the open kernel modules, which the newest cards need.
+module_kind() {
+  local id
+  for id in $(nvidia_devices 0x030); do ((id >= TURING)) || return 0; done
+  echo -open
+}
+
+is_offered() { [[ $(apt-cache policy "$1") == *Candidate:\ [0-9]* ]]; }
+
+# Canonical's prebuilt modules are signed, so they load under Secure Boot.
+install_ubuntu_driver() {
+  local kernel branch=$DRIVER_BRANCH-server driver packages
+  kernel=$(uname -r) driver=$branch$(module_kind)
+  packages=("nvidia-utils-$branch" "libnvidia-decode-$branch" "libnvidia-encode-$branch")
+  refresh_lists
+  if is_offered "linux-modules-nvidia-$driver-$kernel"; then
+    packages+=("linux-modules-nvidia-$driver-$kernel" "nvidia-headless-no-dkms-$driver")
+    # A newer kernel may be installed already, and would boot without a driver.
+    kernel=$(find /boot -name 'vmlinuz-*' -printf '%f\n' | sort --version-sort | sed -n '$s/^vmlinuz-//p')
+    [[ -z $kernel ]] || packages+=("linux-modules-nvidia-$driver-$kernel")
+  elif secure_boot; then
+    fail "Secure Boot is on, and Ubuntu has no signed $driver driver for kernel $kernel." \
+      "Update the kernel and reboot, or turn Secure Boot off."
+  else
+    packages+=("linux-headers-$kernel" "nvidia-headless-$driver")
+  fi
+  # A desktop would lose its screen with nouveau.
+  [[ ! -e /etc/systemd/system/display-manager.service ]] || packages+=("nvidia-driver-$driver")
+  apt_install "${packages[@]}"
+}
+
+# Debian's own driver is too old for current cards and CUDA.
+install_debian_driver() {
+  local kernel flavour repository=$DRIVER_URL/debian12/x86_64
+  kernel=$(uname -r) flavour=$(uname -r | sed -E 's/^[^-]*(-[0-9]+)?-//')
+  [[ $(uname -m) == x86_64 ]] || repository=$DRIVER_URL/debian12/sbsa
+  add_source driver "$repository/3bf863cc.pub" "$repository/" /
+  apt_install "nvidia-driver-pinning-$DRIVER_BRANCH"
+  local packages=("linux-headers-$flavour" nvidia-driver-cuda "nvidia-kernel$(module_kind)-dkms")
+  if is_offered "linux-headers-$kernel"; then
+    packages+=("linux-headers-$kernel")
+  else
+    # The archive has dropped this kernel, so the host moves to the current one.
+    packages+=("linux-image-$flavour")
+    touch "$REBOOT_DUE"
+  fi
+  apt_install "${packages[@]}"
+}
+
+ensure_driver() {
+  driver_works && return
+  if ! driver_is_stale && { ! has nvidia-smi || [[ -n $(recorded driver) ]]; }; then
+    echo "$HOST: installing NVIDIA driver $DRIVER_BRANCH"
+    record driver "$DRIVER_BRANCH"
+    "install_$(os ID)_driver"
+  fi
+  put /etc/modprobe.d/gpuyard-nouveau.conf 644 $'blacklist nouveau\noptions nouveau modeset=0'
+  if [[ $(lsmod) == *nouveau* ]]; then
+    ! has update-initramfs || step "take nouveau out of the initramfs" update-initramfs -u -k all
+  else
+    modprobe nvidia >>"$LOG" 2>&1 || true
+  fi
+  driver_works || touch "$REBOOT_DUE"
+}
+
+# Without it nvidia-smi works on an NVSwitch host, and CUDA does not. It must match the driver exactly.
+ensure_fabric_manager() {
+  local version package
+  [[ -n $(nvidia_devices 0x0680) ]] || return 0
+  if ! systemctl cat nvidia-fabricmanager >/dev/null 2>&1; then
+    version=$(modinfo --field version nvidia 2>/dev/null || version_of nvidia-driver-cuda)
+    package=nvidia-fabricmanager-${version%%.*}
+    refresh_lists
+    is_offered "$package" || package=nvidia-fabricmanager
+    apt_install "$package=${version%%-*}-*"
+  fi
+  step "enable the fabric manager" systemctl enable nvidia-fabricmanager
+  [[ -e $REBOOT_DUE ]] || JOURNAL=nvidia-fabricmanager step "start the fabric manager" \
+    systemctl start nvidia-fabricmanager
+}
+
+ensure_toolkit() {
+  local package
+  for package in "${TOOLKIT_PACKAGES[@]}"; do
+    [[ $(version_of "$package") != "$TOOLKIT_VERSION"-* ]] || continue
+    add_source toolkit "$TOOLKIT_URL/gpgkey" "$TOOLKIT_URL/stable/deb/\$(ARCH)" /
+    apt_install "${TOOLKIT_PACKAGES[@]/%/=$TOOLKIT_VERSION-*}"
+  done
+  step "hold the container toolkit" patiently apt-mark hold "${TOOLKIT_PACKAGES[@]}"
+  # CUDA images ask for every GPU through a variable. Only the device plugin's mounts may grant one.
+  step "configure the container toolkit" nvidia-ctk config --in-place \
+    --set accept-nvidia-visible-devices-envvar-when-unprivileged=false \
+    --set accept-nvidia-visible-devices-as-volume-mounts=true
+}
+
+# New libraries under a loaded module stop every GPU pod. Prebuilt modules also tie the kernel down.
+stop_unattended_upgrades() {
+  local patterns='"nvidia-"; "libnvidia-"; "cuda-"; "libcuda"; "firmware-nvidia"; "xserver-xorg-video-nvidia";'
+  if [[ $(dpkg-query --show --showformat '${db:Status-Abbrev}' 'linux-modules-nvidia-*' 2>/dev/null) == *ii* ]]; then
+    patterns+=' "linux-(image|modules|headers|objects|signatures)-";'
+  fi
+  put /etc/apt/apt.conf.d/52gpuyard 644 "Unattended-Upgrade::Package-Blacklist { $patterns };"
+}
+
+prepare_gpus() {
+  if [[ -z $JETSON ]]; then
+    ensure_driver
+    ensure_fabric_manager
+  fi
+  ensure_toolkit
+  stop_unattended_upgrades
+}

@@ -1,0 +1,48 @@
+# shellcheck shell=bash
+# Kept on the host as gpuyard-uninstall. It erases the node's data, and leaves the NVIDIA software.
+set -uo pipefail
+export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+
+# Containers outlive their runtime. Its shims are their parents, and name its socket and namespace.
+kill_containers() {
+  local shim
+  for shim in $(pgrep --full "containerd-shim.* -namespace k8s\.io .*-address $1"); do
+    pkill -KILL --parent "$shim"
+    kill -KILL "$shim"
+  done
+}
+
+# Never through a mount: a pod's volume may be someone's file server.
+erase() {
+  local folder mount
+  for folder; do
+    findmnt --list --noheadings --output TARGET | grep "^$folder/" | sort -r | while IFS= read -r mount; do
+      umount --lazy "$mount"
+    done
+    [[ ! -e $folder ]] || find "$folder/" -xdev -mindepth 1 -delete
+    rmdir "$folder" 2>/dev/null
+  done
+}
+
+forget_network() {
+  local name family
+  for name in $(ip netns list | grep -o '^cni-[^ ]*'); do ip netns delete "$name"; done
+  for name in cni0 flannel.1 flannel-wg; do ip link delete "$name" 2>/dev/null; done
+  for family in iptables ip6tables; do
+    "$family-save" | grep -Ev 'KUBE-|CNI-|FLANNEL' | "$family-restore"
+  done
+}
+
+main() {
+  if ((EUID)); then
+    echo "Run this as root. It takes Kubernetes, and all of its local volumes, off this host." >&2
+    exit 1
+  fi
+  exec </dev/null 9>/run/gpuyard.lock
+  flock 9
+  uninstall_kubernetes
+  erase /var/lib/kubelet /var/lib/cni /run/flannel /var/log/pods /var/log/containers /opt/local-path-provisioner
+  forget_network
+  systemctl daemon-reload
+  rm -rf /etc/modules-load.d/gpuyard.conf /etc/sysctl.d/90-gpuyard.conf /etc/gpuyard /usr/local/sbin/gpuyard-uninstall
+}
