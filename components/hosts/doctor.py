@@ -35,7 +35,7 @@ def host_checks(stack: Stack) -> Iterator[Check]:
 
 
 def _probe(machine: Machine, line: str, names: dict[str, str]) -> str:
-    facts = Facts.read(_run(machine, line))
+    facts = Facts.read(run_over_ssh(machine, line, probe_script()))
     name = facts.values["NODE_NAME"]
     if (first := names.setdefault(name, machine.id)) != machine.id:
         raise Failure(f"Host {first} is also named {name}. Give one of the two a `nodeName`.")
@@ -44,7 +44,8 @@ def _probe(machine: Machine, line: str, names: dict[str, str]) -> str:
     return str(facts)
 
 
-def _run(machine: Machine, line: str) -> str:
+def run_over_ssh(machine: Machine, line: str, stdin: str) -> str:
+    """The command's output. If it fails, its stderr is the `Failure`."""
     if not shutil.which("ssh"):
         raise Concern("It was not probed, since `ssh` is not installed here. `pulumi up` does not need that.")
     with tempfile.TemporaryDirectory() as scratch:
@@ -55,7 +56,7 @@ def _run(machine: Machine, line: str) -> str:
         try:
             result = subprocess.run(
                 [*ssh, str(machine.address), line],
-                input=probe_script(),
+                input=stdin,
                 capture_output=True,
                 text=True,
                 errors="replace",

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from ...config import Problem, Stack
 from ...config.base import SECRET_PLACEHOLDER
-from ...config.hosts.access import KeySettings
+from ...config.hosts.access import Addressed, KeySettings, SshSettings
 from ...config.hosts.cluster import HostCluster
 from ...config.problems import Failure, KeyPath
 from .. import mode
@@ -18,40 +19,44 @@ USE_AGENT = "Give an OpenSSH or PEM private key, or add the key to your SSH agen
 
 def machines(stack: Stack) -> Iterator[Machine]:
     settings = stack.cluster_as(HostCluster)
-    ssh, bastion = settings.ssh, None
-    listed = list(settings.listed(stack))
-    if not listed:
-        return
-    key = _key(ssh)
-    if jump := ssh.bastion:
-        login = Login(jump.user or ssh.user, jump.port, *(_key(jump) if jump.has_key else key), jump.host_key)
-        bastion = Machine("bastion", "", jump.address, login)
-    for entry in listed:
+    for entry in settings.listed(stack):
         host = entry.host
-        yield Machine(
-            host.identity,
-            entry.pool,
-            host.address,
-            Login(host.user or ssh.user, host.port or ssh.port, *key, host.host_key),
+        yield replace(
+            reach(settings.ssh, host, host.port),
+            id=host.identity,
+            pool=entry.pool,
             private_address=host.private_address,
-            bastion=bastion,
             node_name=host.node_name,
             dead=host.dead,
         )
 
 
+def reach(ssh: SshSettings, host: Addressed, port: int | None = None) -> Machine:
+    """A machine that is in no pool."""
+    key, bastion = _key(ssh), None
+    if jump := ssh.bastion:
+        login = Login(jump.user or ssh.user, jump.port, *(_key(jump) if jump.has_key else key), jump.host_key)
+        bastion = Machine("bastion", "", jump.address, login)
+    login = Login(host.user or ssh.user, port or ssh.port, *key, host.host_key)
+    return Machine(host.address, "", host.address, login, bastion=bastion)
+
+
 def key_problems(stack: Stack) -> Iterator[Problem]:
     settings = stack.cluster_as(HostCluster)
-    here: KeyPath = ("cluster", "ssh")
+    yield from ssh_problems(settings.ssh if any(settings.listed(stack)) else None)
+
+
+def ssh_problems(ssh: SshSettings | None, here: KeyPath = ("cluster", "ssh")) -> Iterator[Problem]:
+    """With no settings, the stack brings its own key, and only a broken agent can be in the way."""
     agent = os.environ.get("SSH_AUTH_SOCK")
     if agent and os.name == "posix" and not Path(agent).is_socket():
         cure = "SSH_AUTH_SOCK names an agent that is gone, which stops every login. Start one, or unset it."
         yield Problem(here, cure)
-    if not any(settings.listed(stack)):
+    if ssh is None:
         return
-    if not (settings.ssh.has_key or agent):
+    if not (ssh.has_key or agent):
         yield Problem(here, "There is no key to log in with. Set `privateKeyPath`, or start an SSH agent.")
-    for path, keys in ((here, settings.ssh), ((*here, "bastion"), settings.ssh.bastion)):
+    for path, keys in ((here, ssh), ((*here, "bastion"), ssh.bastion)):
         try:
             if keys and (key := _key(keys))[0]:
                 unlocked(key[0], key[1])

@@ -84,6 +84,8 @@ def operator_values(pools: Sequence[Pool], supply: GpuSupply) -> Values:
         values["toolkit"]["env"] = [
             {"name": name, "value": path} for name, path in containerd.items() if path
         ]
+    if supply.mig_needs_reboot and any(pool.gpu and pool.gpu.mig for pool in pools):
+        values["migManager"] = {"env": [{"name": "WITH_REBOOT", "value": "true"}]}
     if configs := plugin_configs(pools):
         config = {"create": True, "name": "gpuyard-sharing", "default": UNSHARED, "data": configs}
         values["devicePlugin"] = {"config": config}
