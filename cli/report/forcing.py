@@ -1,10 +1,13 @@
 """The inputs that a provider cannot change in place. Each table follows that provider's own diff."""
 
+import pickle
 from base64 import b64decode
 from functools import cache
 
 from ...components.dynamic import Step
 from ...components.planning import Planned
+from ...config.problems import KeyPath
+from . import paths
 from .changes import KUBERNETES_PROVIDER, RELEASE
 
 _KUBERNETES = {
@@ -43,6 +46,13 @@ def forcing_paths(resource: Planned) -> tuple[str, ...]:
     return (*(provider_rules(resource) or ()), *asked)
 
 
+def ignored_paths(resource: Planned) -> list[KeyPath]:
+    """A step looks only at the inputs that it lists."""
+    step = step_of(resource)
+    unlisted = [(key,) for key in resource.inputs if step and key not in (*step.inputs, *step.replaced_by)]
+    return [*map(paths.parse, resource.options.get("ignoreChanges", ())), *unlisted]
+
+
 def step_of(resource: Planned) -> Step | None:
     """The provider of one of gpuyard's own resources. Only a plan made by this process has one."""
     provider = _unpickled(resource.implementation) if resource.implementation else None
@@ -65,6 +75,4 @@ def provider_rules(resource: Planned) -> tuple[str, ...] | None:
 
 @cache
 def _unpickled(implementation: str) -> object:
-    from pickle import loads
-
-    return loads(b64decode(implementation))
+    return pickle.loads(b64decode(implementation))

@@ -17,6 +17,7 @@ class Kind(StrEnum):
 
     CLUSTER = "cluster"
     SERVER = "server"
+    TENANT = "tenant"
     DATA = "data"
     REFUSED = "refused"
     RESTART = "restart"
@@ -24,7 +25,7 @@ class Kind(StrEnum):
 
     @property
     def destroys(self) -> bool:
-        return self in (Kind.CLUSTER, Kind.SERVER, Kind.DATA)
+        return self in (Kind.CLUSTER, Kind.SERVER, Kind.TENANT, Kind.DATA)
 
 
 @dataclass(frozen=True)

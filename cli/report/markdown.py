@@ -51,7 +51,7 @@ def _verdict(report: Report) -> Iterator[str]:
     )
     grave = [kind for kind in Kind if kind.destroys]
     yield from alert(
-        "CAUTION", f"**This change destroys something that cannot be brought back.** {consent}", *grave
+        "CAUTION", f"**This change destroys a cluster, a server or stored data.** {consent}", *grave
     )
     yield from alert("CAUTION", "**`pulumi up` will fail.**", Kind.REFUSED)
     yield from alert("WARNING", "**This change interrupts running work.**", Kind.RESTART)
@@ -120,7 +120,7 @@ def _cost(report: Report, entries: int) -> Iterator[str]:
         idle, peak = _price(before.cost.idle, new.cost.idle), _price(before.cost.peak, new.cost.peak)
         rows.append(f"| **Cost a month** | **{idle}** | **{peak}** |")
     was, now = ({item.name: item for item in side.cost.items} for side in (before, new))
-    names = [name for name in now | was if old is None or was.get(name) != now.get(name)]
+    names = [name for name in sorted(now | was) if old is None or was.get(name) != now.get(name)]
     for name in names[:entries]:
         first, second = (side.get(name, CostItem(name, 0, 0)) for side in (was, now))
         rows.append(

@@ -10,7 +10,7 @@ from ...config.problems import KeyPath
 from . import paths
 from .changes import RELEASE, Change, Diff, Op
 from .edits import edits_between
-from .forcing import forcing_paths, provider_rules, step_of
+from .forcing import forcing_paths, ignored_paths, provider_rules
 from .words import listed
 
 # Types with an output that moves on at every update: a revision, a template's version.
@@ -79,7 +79,7 @@ class _Engine:
         old = self.before.get(new.urn)
         if old is None:
             return Change(Op.CREATE, None, new)
-        ignored = _ignored(new)
+        ignored = ignored_paths(new)
         inputs = new.inputs
         for pattern in ignored:
             inputs = paths.keeping(old.inputs, inputs, pattern)
@@ -119,13 +119,6 @@ class _Engine:
             return True
         provider = new.options.get("provider")
         return provider is not None and self._identity(provider) != old.options.get("provider")
-
-
-def _ignored(resource: Planned) -> list[KeyPath]:
-    """A step looks only at the inputs that it lists."""
-    step = step_of(resource)
-    unlisted = [(key,) for key in resource.inputs if step and key not in (*step.inputs, *step.replaced_by)]
-    return [*map(paths.parse, resource.options.get("ignoreChanges", ())), *unlisted]
 
 
 def _unknowns(resource: Planned, key: str) -> Iterator[KeyPath]:

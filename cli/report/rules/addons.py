@@ -6,7 +6,7 @@ from ....components.planning import Planned
 from ....config.pins import charts
 from .. import paths
 from ..changes import RELEASE, Change, Op
-from ..hazards import Hazard, Kind, Rule, Scene
+from ..hazards import Hazard, Kind, Rule, Scene, gpuyard_type
 
 CLAIM = "kubernetes:core/v1:PersistentVolumeClaim"
 
@@ -74,9 +74,23 @@ def _ray_cluster(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]
         yield Hazard(Kind.NOTICE, "Deletes the Ray cluster, which ends the jobs that run on it.")
 
 
+def _tenant(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
+    name = (old.inputs["tenant"],)
+    if change.ends and old.inputs["keepData"]:
+        sentence = "Removes the virtual cluster of tenant {}, and stops its pods. Its volumes are kept."
+        yield Hazard(Kind.TENANT, sentence, name)
+    elif change.ends:
+        yield Hazard(Kind.TENANT, "Destroys the virtual cluster of tenant {}, with all its volumes.", name)
+    elif change.touches("via"):
+        yield Hazard(Kind.REFUSED, "`via` cannot change in one step for tenant {}.", name)
+    elif change.touches("keepData") and old.inputs["keepData"]:
+        yield Hazard(Kind.NOTICE, "From now on, removing tenant {} deletes its volumes.", name)
+
+
 RULES: dict[str, Rule] = {
     "kubernetes:core/v1:Namespace": _namespace,
     "kubernetes:ray.io/v1:RayCluster": _ray_cluster,
+    gpuyard_type("TenantHome"): _tenant,
     CLAIM: _claim,
     RELEASE: _release,
 }
