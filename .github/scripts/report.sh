@@ -47,7 +47,7 @@ else
         status=3
       fi
       ;;
-    2) say "$(printf '**The stack is not valid.**\n\n' && head -n 120 "$errors" | cut -c 1-400 | tr -d '\r' | sed 's/^/    /')" ;;
+    2) [ -s "$report" ] || say "$(printf '**The stack is not valid.**\n\n' && head -n 120 "$errors" | cut -c 1-400 | tr -d '\r' | sed 's/^/    /')" ;;
     3) printf "\nTo allow it here, add the label \`allow-destroy\` to the pull request.\n" >> "$report" ;;
     # A provider's error may quote anything, so it stays in the log, where the runner masks secrets.
     *) say "**The preview failed.** The job's log says why." ;;

@@ -2,10 +2,12 @@
 
 import json
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+import yaml
 
 from ...config import Problem, Stack, StackError, load_file
 
@@ -32,7 +34,8 @@ def plan(
 ) -> None:
     """Run the real program on a stack file, offline.
 
-    Exits 2 if a stack is invalid, and 3 if the change would destroy a cluster, a server or stored data.
+    Exits 2 if a stack is invalid or `up` would refuse the change, and 3 if the change would destroy a
+    cluster, a server or stored data.
     """
     if as_json and as_markdown:
         raise typer.BadParameter("Give --json or --markdown, not both.")
@@ -40,7 +43,8 @@ def plan(
     from ..report import offline, overview
     from ..report.report import Report, offline_diff
 
-    name, planned = file.stem.removeprefix("Pulumi."), _planned(stack)
+    name, identity = file.stem.removeprefix("Pulumi."), _identity(file) if against else {}
+    planned = _planned(stack, identity)
     document = overview.document(stack, planned) if as_json else None
     if old_stack is None and not as_markdown:
         print(json.dumps(document, indent=2) if document else overview.text(name, stack, planned))
@@ -49,7 +53,7 @@ def plan(
         diff = offline.compare([], planned.resources)
         diff.caveats.append("It has no old file to compare with, and takes the stack for a new one.")
     else:
-        diff = offline_diff((old_stack, _planned(old_stack)), (stack, planned))
+        diff = offline_diff((old_stack, _planned(old_stack, identity)), (stack, planned))
     conclude(Report(name, diff, stack, old_stack, planned.warnings, allow_destroy), document)
 
 
@@ -70,13 +74,23 @@ def conclude(report: "Report", document: dict[str, Any] | None) -> None:
         gravest = report.hazards[0]
         print(f"{gravest} If that is meant, add --allow-destroy.", file=sys.stderr)
         raise typer.Exit(DESTROYS)
+    if report.refusals:
+        raise StackError(Problem((), str(refusal)) for refusal in report.refusals)
 
 
-def _planned(stack: Stack) -> "Plan":
+def _identity(file: Path) -> dict[str, str]:
+    """Default names are made of these, and writing a default down must not look like a rename."""
+    with suppress(OSError, yaml.YAMLError, KeyError, TypeError):
+        project = yaml.safe_load(file.with_name("Pulumi.yaml").read_bytes())["name"]
+        return {"project": str(project), "stack": file.stem.removeprefix("Pulumi.")}
+    return {}
+
+
+def _planned(stack: Stack, identity: dict[str, Any]) -> "Plan":
     from ...components.planning import record
     from ...components.program import deploy
 
-    return record(lambda: deploy(stack))
+    return record(lambda: deploy(stack), **identity)
 
 
 COMMANDS = {"plan": plan}

@@ -1,7 +1,9 @@
 """Differences between two resources' inputs, key by key, with nothing secret in them."""
 
 import re
+from base64 import b64decode
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,7 +34,7 @@ class Edit:
 
 def edits_between(old: dict[str, Any], new: dict[str, Any], hidden: Iterable[KeyPath] = ()) -> list[Edit]:
     """`hidden` are the paths of secret or unknown values that are known to change."""
-    edits = list(_edits(old, new, (), masked=False))
+    edits = list(_edits(_readable(old), _readable(new), (), masked=False))
     seen = {edit.path for edit in edits}
     for pattern in hidden:
         before = paths.select(old, pattern)
@@ -41,6 +43,13 @@ def edits_between(old: dict[str, Any], new: dict[str, Any], hidden: Iterable[Key
                 seen.add(path)
                 edits.append(Edit(path, value, value))
     return edits
+
+
+def _readable(inputs: dict[str, Any]) -> dict[str, Any]:
+    """A launch template takes its boot script in base64, which would hide it from review and from masking."""
+    with suppress(KeyError, ValueError):
+        return inputs | {"userData": b64decode(inputs["userData"], validate=True).decode()}
+    return inputs
 
 
 def _edits(old: Any, new: Any, path: KeyPath, *, masked: bool) -> Iterator[Edit]:

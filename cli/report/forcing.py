@@ -37,7 +37,70 @@ _KUBERNETES = {
 }
 
 _NAMED = ("name", "namePrefix")
-_AWS: dict[str, tuple[str, ...]] = {}
+_RULE = ("securityGroupId",)
+_AWS: dict[str, tuple[str, ...]] = {
+    "cloudwatch:LogGroup": (*_NAMED, "logGroupClass"),
+    "ec2:Eip": ("domain", "networkBorderGroup", "publicIpv4Pool"),
+    "ec2:EipAssociation": ("allocationId", "instanceId", "networkInterfaceId"),
+    "ec2:Instance": (
+        "ami",
+        "associatePublicIpAddress",
+        "availabilityZone",
+        "ebsBlockDevices",
+        "instanceMarketOptions",
+        "keyName",
+        "launchTemplate",
+        "placementGroup",
+        "privateIp",
+        "rootBlockDevice.encrypted",
+        "rootBlockDevice.kmsKeyId",
+        "subnetId",
+    ),
+    "ec2:InternetGateway": (),
+    "ec2:KeyPair": ("keyName", "keyNamePrefix", "publicKey"),
+    "ec2:LaunchTemplate": _NAMED,
+    "ec2:NatGateway": ("allocationId", "connectivityType", "subnetId"),
+    "ec2:Route": ("destinationCidrBlock", "routeTableId"),
+    "ec2:RouteTable": ("vpcId",),
+    "ec2:RouteTableAssociation": ("gatewayId", "subnetId"),
+    "ec2:SecurityGroup": (*_NAMED, "description", "vpcId"),
+    # So does its zone, which a plan does not always know. Here the zone decides the range.
+    "ec2:Subnet": ("cidrBlock", "vpcId"),
+    "ec2:Vpc": ("cidrBlock",),
+    "ec2:VpcEndpoint": ("serviceName", "vpcEndpointType", "vpcId"),
+    "eks:AccessEntry": ("clusterName", "principalArn", "type"),
+    "eks:AccessPolicyAssociation": ("accessScope", "clusterName", "policyArn", "principalArn"),
+    "eks:Addon": ("addonName", "clusterName"),
+    "eks:Cluster": (
+        "accessConfig.bootstrapClusterCreatorAdminPermissions",
+        "bootstrapSelfManagedAddons",
+        "kubernetesNetworkConfig.ipFamily",
+        "kubernetesNetworkConfig.serviceIpv4Cidr",
+        "name",
+        "roleArn",
+    ),
+    "eks:NodeGroup": (
+        "amiType",
+        "capacityType",
+        "clusterName",
+        "diskSize",
+        "instanceTypes",
+        "launchTemplate.id",
+        "nodeGroupName",
+        "nodeGroupNamePrefix",
+        "nodeRoleArn",
+        "remoteAccess",
+        "subnetIds",
+    ),
+    "eks:PodIdentityAssociation": ("clusterName", "namespace", "serviceAccount"),
+    "iam:InstanceProfile": (*_NAMED, "path"),
+    "iam:Role": (*_NAMED, "path"),
+    "iam:RolePolicy": (*_NAMED, "role"),
+    "iam:RolePolicyAttachment": ("policyArn", "role"),
+    "kms:Key": ("customerMasterKeySpec", "keyUsage", "multiRegion"),
+    "vpc:SecurityGroupEgressRule": _RULE,
+    "vpc:SecurityGroupIngressRule": _RULE,
+}
 
 
 def forcing_paths(resource: Planned) -> tuple[str, ...]:
@@ -61,7 +124,7 @@ def step_of(resource: Planned) -> Step | None:
 
 def provider_rules(resource: Planned) -> tuple[str, ...] | None:
     """None for a type whose rules are not known here."""
-    package, _, kind = resource.type.split(":")
+    package, module, kind = resource.type.split(":")
     if step := step_of(resource):
         return step.replaced_by
     if resource.type == KUBERNETES_PROVIDER:
@@ -70,7 +133,12 @@ def provider_rules(resource: Planned) -> tuple[str, ...] | None:
         return ("name", "namespace")
     if package == "kubernetes":
         return ("metadata.name", "metadata.namespace", *_KUBERNETES.get(kind, ()))
-    return _AWS.get(resource.type)
+    if package == "command":
+        # Its SDK asks for a replacement on `triggers`, through `replaceOnChanges`.
+        return ()
+    if package == "aws" and (rules := _AWS.get(f"{module.partition('/')[0]}:{kind}")) is not None:
+        return (*rules, "userData") if resource.inputs.get("userDataReplaceOnChange") else rules
+    return None
 
 
 @cache

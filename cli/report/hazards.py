@@ -63,5 +63,17 @@ class Scene:
 Rule = Callable[[Change, Planned, Scene], Iterator[Hazard]]
 
 
+def needs_new_cluster(*keys: str) -> Iterator[Hazard]:
+    yield Hazard(Kind.CLUSTER, "Changes {}, which takes destroying the cluster and making a new one.", keys)
+    yield Hazard(Kind.REFUSED, "It does not do that unasked. Undo the change to {}, or destroy the stack.", keys)
+
+
+def version_step(old: str, new: str) -> Iterator[Hazard]:
+    before, after = (int(version.split(".")[1]) for version in (old, new))
+    if after - before not in (0, 1):
+        sentence = f"Kubernetes moves up one minor at a time, so 1.{before} cannot become 1.{after}."
+        yield Hazard(Kind.REFUSED, sentence)
+
+
 def gpuyard_type(name: str) -> str:
     return f"pulumi-python:dynamic/gpuyard:{name}"

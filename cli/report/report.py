@@ -12,7 +12,7 @@ from ...config.problems import key_name
 from ...config.targets.existing import ExistingCluster
 from . import paths
 from .changes import Change, Diff, Op, component
-from .hazards import Hazard, Scene
+from .hazards import Hazard, Kind, Scene
 from .offline import compare
 from .rules import hazards_of
 from .totals import Totals
@@ -42,6 +42,10 @@ class Report:
     @property
     def destroys(self) -> bool:
         return any(hazard.kind.destroys for hazard in self.hazards)
+
+    @property
+    def refusals(self) -> list[Hazard]:
+        return [hazard for hazard in self.hazards if hazard.kind == Kind.REFUSED]
 
     @cached_property
     def totals(self) -> Totals:

@@ -21,10 +21,20 @@ def _namespace_of(resource: Planned) -> str:
 
 def _claims_volumes(release: Planned) -> bool:
     """Whether its values ask for a volume, in one of the two ways that charts commonly spell it."""
-    return any(
-        (value and "volumeClaimTemplate" in path) or (value is True and "persistence" in path)
+    templated = any("volumeClaimTemplate" in path for path, _ in paths.leaves(release.inputs.get("values")))
+    return templated or bool(_own_claims(release))
+
+
+def _own_claims(release: Planned) -> set[str]:
+    """The parts of a chart with `persistence.enabled`. Helm owns their claims, and deletes them with it.
+
+    A value that is secret may be on.
+    """
+    return {
+        paths.spell((_name(release), *path[:-2]))
         for path, value in paths.leaves(release.inputs.get("values"))
-    )
+        if path[-2:] == ("persistence", "enabled") and value
+    }
 
 
 def _namespace(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
@@ -48,8 +58,25 @@ def _release(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
     name = _name(old)
     if name in (charts.GPU_OPERATOR.name, charts.DEVICE_PLUGIN.name):
         yield from _gpu_stack(change, old)
+    if "keepData" in old.inputs.get("values", {}):
+        yield from _kubeflow(change, old)
+    if change.op == Op.UPDATE and (lost := _own_claims(old) - _own_claims(change.resource)):
+        yield Hazard(Kind.DATA, "Deletes the volume of {}, and all data on it.", tuple(lost))
     if change.ends and name == charts.LOCAL_PATH.name:
         yield Hazard(Kind.NOTICE, "Removes the default storage class. Volumes stay; new claims will wait.")
+
+
+def _kubeflow(change: Change, old: Planned) -> Iterator[Hazard]:
+    """What counts is `keepData` as it was deployed, since Helm uninstalls from its own record."""
+    keeps, name = old.inputs["values"]["keepData"], _name(old).removeprefix("kubeflow-")
+    what = "the Kubeflow user with namespace {}" if name.startswith("user-") else "Kubeflow's {}"
+    subject = (name.removeprefix("user-"),)
+    if change.ends and keeps:
+        yield Hazard(Kind.NOTICE, f"Removes {what}. Its volumes are kept.", subject)
+    elif change.ends:
+        yield Hazard(Kind.DATA, f"Deletes {what}, with its volumes and all data on them.", subject)
+    elif keeps and not change.resource.inputs["values"]["keepData"]:
+        yield Hazard(Kind.NOTICE, "From now on, removing a Kubeflow user or component deletes its volumes.")
 
 
 def _gpu_stack(change: Change, old: Planned) -> Iterator[Hazard]:
