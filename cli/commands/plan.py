@@ -10,6 +10,7 @@ import typer
 import yaml
 
 from ...config import Problem, Stack, StackError, load_file
+from ..options import AsJson
 
 if TYPE_CHECKING:
     from ...components.planning import Plan
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 
 DESTROYS = 3
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 AllowDestroy = Annotated[
     bool, typer.Option("--allow-destroy", help="Exit 0 even if a cluster, a server or data is destroyed.")
 ]

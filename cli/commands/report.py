@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from ...config import load_file
-from .plan import AllowDestroy, AsJson, conclude, load_old
+from ..options import AsJson
+from .plan import AllowDestroy, conclude, load_old
 
 
 def report(
@@ -36,7 +37,7 @@ def report(
 
     diff = read_preview(preview.read() if preview else _run_preview(stack))
     if old is None:
-        diff.caveats.append("Without `--against` it shows cost and GPUs as they will be, not their change.")
+        diff.caveats.append("Without `--against` it misses changes in cost, GPUs, MIG layouts and taints.")
     conclude(
         Report(name, diff, checked, old, list(checked.warnings()), allow_destroy), {} if as_json else None
     )

@@ -1,10 +1,15 @@
 """What happens to each resource. A real preview and two offline plans both come to this."""
 
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import TypeVar
 
 from ...components.planning import Planned
 from .edits import Edit
+
+T = TypeVar("T")
 
 RELEASE = "kubernetes:helm.sh/v3:Release"
 KUBERNETES_PROVIDER = "pulumi:providers:kubernetes"
@@ -80,3 +85,11 @@ def component(resource: Planned) -> str:
         if kind.startswith("gpuyard:addons:"):
             return kind.rpartition(":")[2]
     return "Other"
+
+
+def by_component(items: Iterable[T], resource_of: Callable[[T], Planned]) -> list[tuple[str, list[T]]]:
+    """The cluster first, then the add-ons by name."""
+    groups = defaultdict(list)
+    for item in items:
+        groups[component(resource_of(item))].append(item)
+    return sorted(groups.items(), key=lambda group: (group[0] != "Cluster", group[0]))

@@ -31,12 +31,12 @@ class Kind(StrEnum):
 @dataclass(frozen=True)
 class Hazard:
     kind: Kind
-    # With `{}` where the subjects go. Hazards with the same sentence are told as one.
+    # With `{}` for the subjects and `{s}` for a plural. Hazards with the same sentence are told as one.
     sentence: str
     subjects: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return self.sentence.replace("{}", listed(self.subjects), 1)
+        return self.sentence.format(listed(self.subjects), s="s" if len(set(self.subjects)) > 1 else "")
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,9 @@ Rule = Callable[[Change, Planned, Scene], Iterator[Hazard]]
 
 def needs_new_cluster(*keys: str) -> Iterator[Hazard]:
     yield Hazard(Kind.CLUSTER, "Changes {}, which takes destroying the cluster and making a new one.", keys)
-    yield Hazard(Kind.REFUSED, "It does not do that unasked. Undo the change to {}, or destroy the stack.", keys)
+    yield Hazard(
+        Kind.REFUSED, "It does not do that unasked. Undo the change to {}, or destroy the stack.", keys
+    )
 
 
 def version_step(old: str, new: str) -> Iterator[Hazard]:

@@ -2,14 +2,13 @@
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from difflib import unified_diff
 from itertools import islice
 
-from ...config.cost import CostItem
+from ...config.cost import Cost, CostItem
 from . import paths
-from .changes import RELEASE, Change, Op, component, short_type
+from .changes import RELEASE, Change, Op, by_component, short_type
 from .edits import Edit
 from .hazards import Kind
 from .order import flowchart
@@ -61,11 +60,8 @@ def _verdict(report: Report) -> Iterator[str]:
 
 
 def _changes(report: Report, lines: int, entries: int) -> Iterator[str]:
-    groups = defaultdict(list)
-    for change in sorted(report.diff.changed, key=lambda c: (list(Op).index(c.op), c.resource.urn)):
-        groups[component(change.resource)].append(change)
-    for title in sorted(groups, key=lambda title: (title != "Cluster", title)):
-        changes = groups[title]
+    ordered = sorted(report.diff.changed, key=lambda change: (list(Op).index(change.op), change.resource.urn))
+    for title, changes in by_component(ordered, lambda change: change.resource):
         body = [line for change in changes[:entries] for line in _change(change, lines)]
         yield f"#### {prose(title)}"
         yield _fenced("diff", body + _cut(len(changes) - entries, "resource", "# "))
@@ -119,16 +115,21 @@ def _cost(report: Report, entries: int) -> Iterator[str]:
     if new.cost.items or before.cost.items:
         idle, peak = _price(before.cost.idle, new.cost.idle), _price(before.cost.peak, new.cost.peak)
         rows.append(f"| **Cost a month** | **{idle}** | **{peak}** |")
-    was, now = ({item.name: item for item in side.cost.items} for side in (before, new))
-    names = [name for name in sorted(now | was) if old is None or was.get(name) != now.get(name)]
+    was, now = _items(before.cost), _items(new.cost)
+    names = [name for name in now | was if old is None or was.get(name) != now.get(name)]
     for name in names[:entries]:
         first, second = (side.get(name, CostItem(name, 0, 0)) for side in (was, now))
-        rows.append(
-            f"| {prose(name)} | {_price(first.idle, second.idle)} | {_price(first.peak, second.peak)} |"
-        )
+        label = prose((now.get(name) or first).name)
+        rows.append(f"| {label} | {_price(first.idle, second.idle)} | {_price(first.peak, second.peak)} |")
     yield "#### GPUs and cost"
     yield "\n".join(rows + _cut(len(names) - entries, "item", "| "))
     yield from map(prose, [" ".join(new.notes)] if new.notes else [])
+
+
+def _items(cost: Cost) -> dict[str, CostItem]:
+    """By what they are for. After a colon, an item's name says how many and of what size."""
+    by_purpose = {item.name.partition(":")[0]: item for item in cost.items}
+    return by_purpose if len(by_purpose) == len(cost.items) else {item.name: item for item in cost.items}
 
 
 def _count(old: int, new: int) -> str:

@@ -103,11 +103,12 @@ class _Engine:
                 yield from _unknowns(new, key)
 
     def _revised(self, new: Planned) -> Iterator[KeyPath]:
-        """Unknown values that follow an update. They never force a replacement: an update keeps the id."""
+        """Unknown values that follow an update. Those that would force a replacement are ids, and stay."""
+        fixed = set(map(paths.parse, provider_rules(new) or ()))
         for key, sources in new.sources.items():
             steps = [self.changes[urn] for urn in sources if urn in self.changes]
             if any(step.op == Op.UPDATE and step.resource.type in _VERSIONED for step in steps):
-                yield from _unknowns(new, key)
+                yield from (path for path in _unknowns(new, key) if path not in fixed)
 
     def _identity(self, urn: str) -> str | None:
         """The old URN of a resource that lives on."""

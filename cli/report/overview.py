@@ -1,14 +1,14 @@
 """One stack's plan by itself, as text and as JSON."""
 
 import textwrap
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 from ...components.planning import Plan, Planned
 from ...config import Stack
 from ...config.pools import Pool
-from .changes import RELEASE, component, short_type
+from .changes import RELEASE, by_component, short_type
 from .totals import Totals
 from .words import counted, dollars
 
@@ -56,17 +56,13 @@ def _pool(pool: Pool) -> tuple[str, ...]:
 
 
 def _components(resources: list[Planned]) -> Iterator[tuple[str, ...]]:
-    groups: dict[str, Counter[str]] = defaultdict(Counter)
-    for resource in resources:
-        is_release = resource.type == RELEASE
-        release = (
-            f"Helm release {resource.inputs.get('name')} {resource.inputs.get('version') or ''}".rstrip()
-        )
-        groups[component(resource)][release if is_release else short_type(resource)] += 1
     yield "Component", "Resources"
-    for title in sorted(groups, key=lambda title: (title != "Cluster", title)):
-        parts = [kind if count == 1 else f"{count} x {kind}" for kind, count in sorted(groups[title].items())]
-        for index, line in enumerate(textwrap.wrap(", ".join(parts), WIDTH - 20, break_on_hyphens=False)):
+    for title, members in by_component(resources, lambda resource: resource):
+        releases = [resource.inputs for resource in members if resource.type == RELEASE]
+        others = Counter(short_type(resource) for resource in members if resource.type != RELEASE)
+        counts = ", ".join(kind if n == 1 else f"{kind}({n})" for kind, n in sorted(others.items()))
+        lines = [f"Helm release {each['name']} {each.get('version', '')}" for each in releases]
+        for index, line in enumerate(lines + textwrap.wrap(counts, WIDTH - 20)):
             yield "" if index else title, line
 
 

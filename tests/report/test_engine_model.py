@@ -74,7 +74,7 @@ def test_an_ignored_key_is_no_edit():
 
 def test_a_forcing_input_loses_the_claim():
     assert hazards(lambda second: claim("slow" if second else "fast")) == [
-        (Kind.DATA, "Deletes the volume of claim `team/models`, and all data on it.")
+        (Kind.DATA, "Deletes the volume of claim `team/models`, with all data.")
     ]
 
 

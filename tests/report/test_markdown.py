@@ -121,7 +121,7 @@ def test_the_verdict_survives_the_cut():
 
     text = markdown(replace(report_on(BASE, BASE), diff=compare(record(claims).resources, [])))
     assert len(text.encode()) <= MAX_BYTES
-    assert "`team/claim-0009` and 1190 more, and all data" in text.partition("####")[0]
+    assert "`team/claim-0009` and 1190 more, with all data" in text.partition("####")[0]
     assert "more resources cut to fit" in text
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from pkgutil import iter_modules
 
-from ..changes import Change
+from ..changes import KUBERNETES_PROVIDER, Change
 from ..hazards import Hazard, Kind, Rule, Scene
 
 RULES: dict[str, Rule] = {
@@ -21,16 +21,30 @@ MOVED = "Moves the stack to another cluster, and removes all that it installed f
 
 
 def hazards_of(scene: Scene) -> list[Hazard]:
+    found = [hazard for change in scene.diff.changed for hazard in _hazards(change, scene)]
+    found += _evictions(scene)
+    gone = any(hazard.kind == Kind.CLUSTER for hazard in found)
+    if not gone and any(change.ends for change in scene.of_type(KUBERNETES_PROVIDER)):
+        gone, found = True, [*found, Hazard(Kind.CLUSTER, MOVED)]
     subjects: dict[tuple[Kind, str], list[str]] = defaultdict(list)
-    for hazard in (hazard for change in scene.diff.changed for hazard in _hazards(change, scene)):
-        subjects[hazard.kind, hazard.sentence] += hazard.subjects
+    for hazard in found:
+        # Beside the loss of the cluster these would only be noise.
+        if not (gone and hazard.kind in (Kind.RESTART, Kind.NOTICE)):
+            subjects[hazard.kind, hazard.sentence] += hazard.subjects
     hazards = [Hazard(kind, sentence, tuple(names)) for (kind, sentence), names in subjects.items()]
-    if any(hazard.kind == Kind.CLUSTER for hazard in hazards):
-        # Nothing restarts in a cluster that is gone, and nothing in it is kept.
-        hazards = [hazard for hazard in hazards if hazard.kind not in (Kind.RESTART, Kind.NOTICE)]
-    elif any(change.ends for change in scene.of_type("pulumi:providers:kubernetes")):
-        hazards.append(Hazard(Kind.CLUSTER, MOVED))
     return sorted(hazards, key=lambda hazard: (list(Kind).index(hazard.kind), hazard.sentence))
+
+
+def _evictions(scene: Scene) -> Iterator[Hazard]:
+    """These are the same on every target, so they are read from the pools."""
+    before = {pool.name: pool for pool in scene.old_stack.layout} if scene.old_stack else {}
+    for pool in scene.stack.layout:
+        old = before.get(pool.name, pool)
+        if pool.gpu and old.gpu and pool.gpu.mig != old.gpu.mig:
+            sentence = "Changes the MIG layout of pool{s} {}, which needs every GPU pod there to stop."
+            yield Hazard(Kind.RESTART, sentence, (pool.name,))
+        if any(taint.effect == "NoExecute" and taint not in old.taints for taint in pool.taints):
+            yield Hazard(Kind.RESTART, "A new taint evicts the pods of pool{s} {}.", (pool.name,))
 
 
 def _hazards(change: Change, scene: Scene) -> Iterator[Hazard]:

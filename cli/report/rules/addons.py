@@ -42,16 +42,18 @@ def _namespace(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
         return
     holders = [*scene.old(CLAIM), *filter(_claims_volumes, scene.old(RELEASE))]
     if any(_namespace_of(holder) == _name(old) for holder in holders):
-        yield Hazard(Kind.DATA, "Deletes the volumes in namespace {}, and all data on them.", (_name(old),))
+        yield Hazard(
+            Kind.DATA, "Deletes the volumes in namespace{s} {}, and all data on them.", (_name(old),)
+        )
     else:
-        sentence = "Deletes namespace {}. The stack keeps no data there, but whatever you added goes with it."
+        sentence = "Deletes namespace{s} {}. The stack keeps no data there, but whatever you added is lost."
         yield Hazard(Kind.NOTICE, sentence, (_name(old),))
 
 
 def _claim(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
     if change.ends:
         name = f"{_namespace_of(old)}/{_name(old)}"
-        yield Hazard(Kind.DATA, "Deletes the volume of claim {}, and all data on it.", (name,))
+        yield Hazard(Kind.DATA, "Deletes the volume{s} of claim{s} {}, with all data.", (name,))
 
 
 def _release(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
@@ -61,7 +63,7 @@ def _release(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
     if "keepData" in old.inputs.get("values", {}):
         yield from _kubeflow(change, old)
     if change.op == Op.UPDATE and (lost := _own_claims(old) - _own_claims(change.resource)):
-        yield Hazard(Kind.DATA, "Deletes the volume of {}, and all data on it.", tuple(lost))
+        yield Hazard(Kind.DATA, "Deletes the volume of {}, with all data.", tuple(lost))
     if change.ends and name == charts.LOCAL_PATH.name:
         yield Hazard(Kind.NOTICE, "Removes the default storage class. Volumes stay; new claims will wait.")
 
@@ -69,12 +71,12 @@ def _release(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
 def _kubeflow(change: Change, old: Planned) -> Iterator[Hazard]:
     """What counts is `keepData` as it was deployed, since Helm uninstalls from its own record."""
     keeps, name = old.inputs["values"]["keepData"], _name(old).removeprefix("kubeflow-")
-    what = "the Kubeflow user with namespace {}" if name.startswith("user-") else "Kubeflow's {}"
+    what = "the Kubeflow user{s} with namespace{s} {}" if name.startswith("user-") else "Kubeflow's {}"
     subject = (name.removeprefix("user-"),)
     if change.ends and keeps:
-        yield Hazard(Kind.NOTICE, f"Removes {what}. Its volumes are kept.", subject)
+        yield Hazard(Kind.NOTICE, f"Removes {what}. The volumes are kept.", subject)
     elif change.ends:
-        yield Hazard(Kind.DATA, f"Deletes {what}, with its volumes and all data on them.", subject)
+        yield Hazard(Kind.DATA, f"Deletes {what}, with the volumes and all data on them.", subject)
     elif keeps and not change.resource.inputs["values"]["keepData"]:
         yield Hazard(Kind.NOTICE, "From now on, removing a Kubeflow user or component deletes its volumes.")
 
@@ -104,14 +106,18 @@ def _ray_cluster(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]
 def _tenant(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
     name = (old.inputs["tenant"],)
     if change.ends and old.inputs["keepData"]:
-        sentence = "Removes the virtual cluster of tenant {}, and stops its pods. Its volumes are kept."
+        sentence = (
+            "Removes the virtual cluster{s} of tenant{s} {}, and stops the pods there. The volumes are kept."
+        )
         yield Hazard(Kind.TENANT, sentence, name)
     elif change.ends:
-        yield Hazard(Kind.TENANT, "Destroys the virtual cluster of tenant {}, with all its volumes.", name)
+        yield Hazard(
+            Kind.TENANT, "Destroys the virtual cluster{s} of tenant{s} {}, with all volumes there.", name
+        )
     elif change.touches("via"):
-        yield Hazard(Kind.REFUSED, "`via` cannot change in one step for tenant {}.", name)
+        yield Hazard(Kind.REFUSED, "`via` cannot change in one step for tenant{s} {}.", name)
     elif change.touches("keepData") and old.inputs["keepData"]:
-        yield Hazard(Kind.NOTICE, "From now on, removing tenant {} deletes its volumes.", name)
+        yield Hazard(Kind.NOTICE, "From now on, removing tenant{s} {} deletes the volumes there.", name)
 
 
 RULES: dict[str, Rule] = {

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ....components.planning import Planned
 from ....config.pools import GPU_PRESENT_LABEL, POOL_LABEL
+from ....config.targets.eks import EksCluster
 from .. import paths
 from ..changes import Change, Op
 from ..hazards import Hazard, Kind, Rule, Scene, needs_new_cluster, version_step
@@ -11,14 +12,18 @@ from ..hazards import Hazard, Kind, Rule, Scene, needs_new_cluster, version_step
 
 def _cluster(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
     if change.ends:
-        yield Hazard(Kind.CLUSTER, "Destroys the EKS cluster {}, and everything in it.", (old.inputs["name"],))
+        yield Hazard(
+            Kind.CLUSTER, "Destroys the EKS cluster {}, and everything in it.", (old.inputs["name"],)
+        )
         return
     yield from version_step(old.inputs["version"], change.resource.inputs["version"])
     # Among the user's own subnets it may move, as long as the VPC and the zones stay.
     moves = any(paths.overlap(("vpcConfig", "subnetIds"), edit.path) for edit in change.edits)
-    if moves and scene.of_type("aws:ec2/vpc:Vpc"):
+    vpcs, zones = scene.of_type("aws:ec2/vpc:Vpc"), scene.stack.cluster_as(EksCluster).network.zones
+    # A stack that names no zones keeps those that it has, whichever a plan assumes.
+    if moves and any(zones or vpc.op in (Op.CREATE, Op.REPLACE, Op.DELETE) for vpc in vpcs):
         yield from needs_new_cluster("gpuyard:cluster.network")
-    elif moves:
+    elif moves and not vpcs:
         yield Hazard(Kind.NOTICE, "Gives the control plane other subnets. They must be in its VPC and zones.")
 
 
@@ -27,11 +32,13 @@ def _node_group(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
     pool = (labels[POOL_LABEL],)
     kind, nodes = (Kind.RESTART, "GPU nodes") if GPU_PRESENT_LABEL in labels else (Kind.NOTICE, "nodes")
     if change.op == Op.DELETE:
-        yield Hazard(kind, f"Drains and removes the {nodes} of pool {{}}.", pool)
+        yield Hazard(kind, f"Drains and removes the {nodes} of pool{{s}} {{}}.", pool)
     elif change.ends or change.touches("launchTemplate", "releaseVersion", "version"):
-        yield Hazard(kind, f"Drains the {nodes} of pool {{}}, and replaces them with new ones.", pool)
+        yield Hazard(kind, f"Drains the {nodes} of pool{{s}} {{}}, and replaces them with new ones.", pool)
     elif change.resource.inputs["scalingConfig"]["maxSize"] < old.inputs["scalingConfig"]["maxSize"]:
-        yield Hazard(kind, f"Ends the {nodes} of pool {{}} that are above its new `max`, even busy ones.", pool)
+        yield Hazard(
+            kind, f"Ends the {nodes} of pool{{s}} {{}} that are above the new `max`, even busy ones.", pool
+        )
 
 
 RULES: dict[str, Rule] = {"aws:eks/cluster:Cluster": _cluster, "aws:eks/nodeGroup:NodeGroup": _node_group}
