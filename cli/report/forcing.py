@@ -38,7 +38,7 @@ _KUBERNETES = {
 
 _NAMED = ("name", "namePrefix")
 _RULE = ("securityGroupId",)
-_AWS: dict[str, tuple[str, ...]] = {
+AWS_RULES: dict[str, tuple[str, ...]] = {
     "cloudwatch:LogGroup": (*_NAMED, "logGroupClass"),
     "ec2:Eip": ("domain", "networkBorderGroup", "publicIpv4Pool"),
     "ec2:EipAssociation": ("allocationId", "instanceId", "networkInterfaceId"),
@@ -136,7 +136,7 @@ def provider_rules(resource: Planned) -> tuple[str, ...] | None:
     if package == "command":
         # Its SDK asks for a replacement on `triggers`, through `replaceOnChanges`.
         return ()
-    if package == "aws" and (rules := _AWS.get(f"{module.partition('/')[0]}:{kind}")) is not None:
+    if package == "aws" and (rules := AWS_RULES.get(f"{module.partition('/')[0]}:{kind}")) is not None:
         return (*rules, "userData") if resource.inputs.get("userDataReplaceOnChange") else rules
     return None
 

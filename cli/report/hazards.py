@@ -46,35 +46,37 @@ class Scene:
     old_stack: Stack | None
 
     def of_type(self, type_: str) -> list[Change]:
-        return self._by_type.get(type_, [])
+        return self._index.get(type_, [])
 
     def old(self, type_: str) -> list[Planned]:
         return [change.old for change in self.of_type(type_) if change.old]
 
+    def named(self, type_: str, name: str) -> Change | None:
+        """What happens to the resource that had this name."""
+        return self._by_old_name.get((type_, name))
+
     @cached_property
-    def _by_type(self) -> dict[str, list[Change]]:
+    def _index(self) -> dict[str, list[Change]]:
         found = defaultdict(list)
         for change in self.diff.changes:
             found[change.resource.type].append(change)
         return found
 
+    @cached_property
+    def _by_old_name(self) -> dict[tuple[str, str], Change]:
+        return {(change.old.type, change.old.name): change for change in self.diff.changes if change.old}
 
-# It is given a change, and the resource as it was. A creation endangers nothing, so it is never asked.
+
+# It is asked about every resource that exists now, and is given that resource as it is.
 Rule = Callable[[Change, Planned, Scene], Iterator[Hazard]]
 
 
-def needs_new_cluster(*keys: str) -> Iterator[Hazard]:
-    yield Hazard(Kind.CLUSTER, "Changes {}, which takes destroying the cluster and making a new one.", keys)
-    yield Hazard(
-        Kind.REFUSED, "It does not do that unasked. Undo the change to {}, or destroy the stack.", keys
-    )
+def needs_new_cluster(*keys: str) -> Hazard:
+    return Hazard(Kind.CLUSTER, "Changes {}, which takes destroying the cluster and making a new one.", keys)
 
 
-def version_step(old: str, new: str) -> Iterator[Hazard]:
-    before, after = (int(version.split(".")[1]) for version in (old, new))
-    if after - before not in (0, 1):
-        sentence = f"Kubernetes moves up one minor at a time, so 1.{before} cannot become 1.{after}."
-        yield Hazard(Kind.REFUSED, sentence)
+def refusal(message: str) -> Hazard:
+    return Hazard(Kind.REFUSED, message.replace("{", "{{").replace("}", "}}"))
 
 
 def gpuyard_type(name: str) -> str:

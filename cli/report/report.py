@@ -95,7 +95,7 @@ def _caveats(old: Stack, new: Stack) -> Iterator[str]:
         sections = listed(key_name((section,)) for section in encrypted)
         yield f"It cannot decrypt the secrets in {sections}, so it misses a change to their values."
     if "aws:region" in new.providers and new.cluster.makes_nodes:
-        yield "It cannot ask AWS for zones and images. Where the stack names no zone, it assumes the first ones."
+        yield "It cannot ask AWS for zones and images. Where the stack names no zone, it assumes a, b and c."
     keys = (old.providers | new.providers).keys() - {"aws:region"}
     if changed := [key for key in keys if old.providers.get(key) != new.providers.get(key)]:
         yield f"It cannot tell whether the change to {listed(changed)} means another account, and cluster."

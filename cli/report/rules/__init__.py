@@ -21,7 +21,7 @@ MOVED = "Moves the stack to another cluster, and removes all that it installed f
 
 
 def hazards_of(scene: Scene) -> list[Hazard]:
-    found = [hazard for change in scene.diff.changed for hazard in _hazards(change, scene)]
+    found = [hazard for change in scene.diff.changes for hazard in _hazards(change, scene)]
     found += _evictions(scene)
     gone = any(hazard.kind == Kind.CLUSTER for hazard in found)
     if not gone and any(change.ends for change in scene.of_type(KUBERNETES_PROVIDER)):

@@ -7,7 +7,7 @@ from ....config.pools import GPU_PRESENT_LABEL, POOL_LABEL
 from ....config.targets.eks import EksCluster
 from .. import paths
 from ..changes import Change, Op
-from ..hazards import Hazard, Kind, Rule, Scene, needs_new_cluster, version_step
+from ..hazards import Hazard, Kind, Rule, Scene, needs_new_cluster, refusal
 
 
 def _cluster(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
@@ -16,13 +16,16 @@ def _cluster(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
             Kind.CLUSTER, "Destroys the EKS cluster {}, and everything in it.", (old.inputs["name"],)
         )
         return
-    yield from version_step(old.inputs["version"], change.resource.inputs["version"])
+    before, after = (int(side.inputs["version"].split(".")[1]) for side in (old, change.resource))
+    if after - before not in (0, 1):
+        yield refusal(f"Kubernetes moves up one minor at a time, so 1.{before} cannot become 1.{after}.")
     # Among the user's own subnets it may move, as long as the VPC and the zones stay.
     moves = any(paths.overlap(("vpcConfig", "subnetIds"), edit.path) for edit in change.edits)
     vpcs, zones = scene.of_type("aws:ec2/vpc:Vpc"), scene.stack.cluster_as(EksCluster).network.zones
     # A stack that names no zones keeps those that it has, whichever a plan assumes.
     if moves and any(zones or vpc.op in (Op.CREATE, Op.REPLACE, Op.DELETE) for vpc in vpcs):
-        yield from needs_new_cluster("gpuyard:cluster.network")
+        yield needs_new_cluster("gpuyard:cluster.network")
+        yield refusal("A cluster's VPC and zones cannot change.")
     elif moves and not vpcs:
         yield Hazard(Kind.NOTICE, "Gives the control plane other subnets. They must be in its VPC and zones.")
 

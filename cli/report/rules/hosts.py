@@ -1,0 +1,128 @@
+"""k3s and kubeadm, on listed hosts or on EC2. Their volumes are folders on the hosts' own disks."""
+
+from collections.abc import Iterator
+
+from ....components.hosts.roster import Guard
+from ....components.planning import Planned
+from ....config.pools import GPU_PRESENT_LABEL, POOL_LABEL
+from ....config.problems import Failure
+from ..changes import Change, Op
+from ..forcing import step_of
+from ..hazards import Hazard, Kind, Rule, Scene, gpuyard_type, needs_new_cluster, refusal
+
+COMMAND = "command:remote:Command"
+INSTANCE = "aws:ec2/instance:Instance"
+NODE = gpuyard_type("Node")
+
+
+def _host(node: Planned) -> str:
+    platform = (node.parent or "").rpartition("::")[2]
+    return node.name.removeprefix(f"{platform}-").removesuffix("-node")
+
+
+def _wiped(node: Planned) -> Hazard:
+    if node.inputs["role"] == "server":
+        sentence = "Wipes server{s} {}, with the cluster's database and the local volumes there."
+        return Hazard(Kind.SERVER, sentence, (_host(node),))
+    return Hazard(Kind.DATA, "Wipes worker{s} {}, with the local volumes there.", (_host(node),))
+
+
+def _restarted(node: Planned, sentence: str) -> Hazard:
+    has_gpus = GPU_PRESENT_LABEL in node.inputs["labels"]
+    nodes = "GPU node{s} {}" if has_gpus else "node{s} {}"
+    return Hazard(Kind.RESTART if has_gpus else Kind.NOTICE, sentence.replace("{}", nodes), (_host(node),))
+
+
+def _cluster_id(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
+    if change.ends:
+        yield Hazard(Kind.CLUSTER, "Destroys the cluster, and everything in it.")
+
+
+def _node(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
+    """A host that is wiped is told by what wipes it: its uninstall, or its VM."""
+    uninstall = scene.named(COMMAND, f"{old.name.removesuffix('-node')}-uninstall")
+    if change.ends and uninstall and not uninstall.ends:
+        if old.inputs["role"] == "server":
+            yield Hazard(Kind.SERVER, "Drops server{s} {} from the cluster, for good.", (_host(old),))
+        else:
+            yield Hazard(
+                Kind.NOTICE, "Drops worker{s} {} from the cluster, and wipes nothing.", (_host(old),)
+            )
+
+
+def _command(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
+    """Only an uninstall has a `delete`. Every other script may run again, or be forgotten."""
+    node = scene.named(NODE, f"{old.name.removesuffix('-uninstall')}-node")
+    if change.ends and old.inputs.get("delete") and old.name.endswith("-uninstall") and node and node.old:
+        yield _wiped(node.old)
+
+
+def _instance(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
+    node = scene.named(NODE, f"{old.name}-node")
+    if node is None or node.old is None:
+        return
+    if change.ends or (change.touches("instanceType") and _changes_arch(old, scene)):
+        yield _wiped(node.old)
+        return
+    if change.touches("instanceType"):
+        yield _restarted(node.old, "Stops and starts {}, with no drain.")
+    before, after = (side.inputs["rootBlockDevice"]["volumeSize"] for side in (old, change.resource))
+    if after < before:
+        yield Hazard(Kind.REFUSED, "AWS cannot shrink the disk{s} of {}.", (_host(node.old),))
+
+
+def _changes_arch(vm: Planned, scene: Scene) -> bool:
+    """The provider replaces a VM that moves between x86 and Arm."""
+    pools = [*scene.stack.layout, *(scene.old_stack.layout if scene.old_stack else ())]
+    return len({pool.arch for pool in pools if pool.name == vm.inputs["tags"][POOL_LABEL]}) > 1
+
+
+def _enrolment(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
+    node = scene.named(NODE, f"{old.name.removesuffix('-enrolment')}-node")
+    if change.touches("restartsOn") and node and node.old:
+        drains = old.inputs["role"] == "worker"
+        sentence = "Drains {}, and restarts Kubernetes there." if drains else "Restarts Kubernetes on {}."
+        yield _restarted(node.old, sentence)
+
+
+def _guard(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
+    """The step's own check, which in a real preview has already passed."""
+    step = step_of(change.resource)
+    if change.op == Op.UPDATE and isinstance(step, Guard):
+        try:
+            step.refuse(old.inputs, change.resource.inputs)
+        except Failure as failure:
+            yield refusal(str(failure))
+
+
+def _roster(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
+    yield from _guard(change, old, scene)
+    if change.op != Op.UPDATE:
+        return
+    if fixed := [f"gpuyard:cluster.{edit.path[1]}" for edit in change.edits if edit.path[0] == "fixed"]:
+        yield needs_new_cluster(*fixed)
+    vms = {host: scene.named(INSTANCE, f"{old.name}-{host}") for host in old.inputs["servers"]}
+    if not any(
+        host in change.resource.inputs["servers"] and not (vm and vm.ends) for host, vm in vms.items()
+    ):
+        yield Hazard(Kind.CLUSTER, "Leaves none of the present servers, which destroys the cluster.")
+
+
+def _network(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
+    """The state keeps the first value, so Pulumi sees no change, and the program then refuses the new one."""
+    if old.name.endswith("-network") and change.new and change.new.inputs["value"] != old.inputs["value"]:
+        key = "subnet" if old.inputs["value"].startswith("subnet-") else "vpcCidr"
+        yield needs_new_cluster(f"gpuyard:cluster.{key}")
+        yield refusal(f"The VMs are in {old.inputs['value']}, and cannot move.")
+
+
+RULES: dict[str, Rule] = {
+    INSTANCE: _instance,
+    COMMAND: _command,
+    NODE: _node,
+    gpuyard_type("ClusterId"): _cluster_id,
+    gpuyard_type("ClusterReady"): _guard,
+    gpuyard_type("Enrolment"): _enrolment,
+    gpuyard_type("Remembered"): _network,
+    gpuyard_type("Roster"): _roster,
+}
