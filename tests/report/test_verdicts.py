@@ -8,7 +8,7 @@ from support.paths import ROOT, shared
 from support.report import GONE, config_of, edited, report_on
 
 ACCEPTANCE = ("ec2-k3s", "eks-autoscale", "eks-platform", "k3s-ray-kubeflow", "kind-vcluster", "kubeadm-lab")
-NEW_HOSTS = {"gpu": {"count": 1}, "hosts": ["192.0.2.90", "192.0.2.91"]}
+NEW_HOSTS = {"gpu": {"count": 1}, "hosts": [{"address": "192.0.2.90", "privateAddress": "198.51.100.90"}]}
 NEW_GROUP = {"instanceTypes": ["g6.xlarge"], "min": 0, "max": 2}
 
 # A stack, an edit, and the start of what the top of the report must say for each kind. Notices may be left out.
@@ -81,7 +81,7 @@ CASES = [
         {"cluster": "Destroys the cluster", "server": "Wipes server", "data": "Wipes workers"},
     ),
     ("kubeadm-lab", {"pools.gtx1650.hosts": ["192.0.2.2", "192.0.2.21", "192.0.2.22"]}, {}),
-    ("kubeadm-lab", {"pools.control.hosts": ["192.0.2.1", "192.0.2.2", "192.0.2.20"]}, {}),
+    ("k3s", {"pools.servers.hosts": [f"203.0.113.{n}" for n in (1, 2, 11, 12, 13)]}, {}),
     (
         "kubeadm-lab",
         {"pools.gtx1650": GONE, "pools.desks": {"gpu": {"count": 1}, "hosts": ["192.0.2.21", "192.0.2.22"]}},

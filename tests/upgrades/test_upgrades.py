@@ -5,6 +5,8 @@ from functools import cache
 
 import pulumi
 import pytest
+from upgrades import record
+from upgrades.record import COMMAND, EXAMPLES, MANUAL, RECORDS, breakages, load, make_record, resources_of
 
 from gpuyard.cli.report.forcing import provider_rules
 from gpuyard.components import generated, planning
@@ -13,8 +15,6 @@ from gpuyard.components.platform import Platform
 from gpuyard.config import parse, targets
 from gpuyard.config.files import read_file
 from support.stacks import sandbox
-from upgrades import record
-from upgrades.record import COMMAND, EXAMPLES, MANUAL, RECORDS, breakages, load, make_record, resources_of
 
 STACK = sandbox(dashboard={"enabled": True}, ray={"enabled": True})
 MIGRATION = "\n## Migrations\n\n### Headlamp moves\n\nAffects: `*::main-dashboard*`\n\nRun `up` twice.\n"

@@ -11,11 +11,9 @@ from pkgutil import iter_modules
 from ..changes import KUBERNETES_PROVIDER, Change
 from ..hazards import Hazard, Kind, Rule, Scene
 
-RULES: dict[str, Rule] = {
-    type_: rule
-    for module in iter_modules(__path__)
-    for type_, rule in import_module(f"{__name__}.{module.name}").RULES.items()
-}
+_TABLES: list[dict[str, Rule]] = [
+    import_module(f"{__name__}.{module.name}").RULES for module in iter_modules(__path__)
+]
 
 MOVED = "Moves the stack to another cluster, and removes all that it installed from the present one."
 
@@ -55,8 +53,10 @@ def _hazards(change: Change, scene: Scene) -> Iterator[Hazard]:
         yield Hazard(Kind.REFUSED, "Pulumi will refuse this, because `protect` is set on {}.", (old.name,))
     if change.retained and not _goes_with_owner(change, scene):
         yield Hazard(Kind.NOTICE, "Leaves {} in place, no longer managed by the stack.", (old.name,))
-    elif rule := RULES.get(old.type):
-        yield from rule(change, old, scene)
+        return
+    for table in _TABLES:
+        if old.type in table:
+            yield from table[old.type](change, old, scene)
 
 
 def _goes_with_owner(change: Change, scene: Scene) -> bool:

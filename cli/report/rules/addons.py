@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ....components.planning import Planned
+from ....config.addons.kubeflow import NAMESPACE_PREFIX
 from ....config.pins import charts
 from .. import paths
 from ..changes import RELEASE, Change, Op
@@ -71,8 +72,9 @@ def _release(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
 def _kubeflow(change: Change, old: Planned) -> Iterator[Hazard]:
     """What counts is `keepData` as it was deployed, since Helm uninstalls from its own record."""
     keeps, name = old.inputs["values"]["keepData"], _name(old).removeprefix("kubeflow-")
-    what = "the Kubeflow user{s} with namespace{s} {}" if name.startswith("user-") else "Kubeflow's {}"
-    subject = (name.removeprefix("user-"),)
+    is_user = name.startswith("user-")
+    what = "the Kubeflow user{s} with namespace{s} {}" if is_user else "Kubeflow's {}"
+    subject = (name.replace("user-", NAMESPACE_PREFIX, 1) if is_user else name,)
     if change.ends and keeps:
         yield Hazard(Kind.NOTICE, f"Removes {what}. The volumes are kept.", subject)
     elif change.ends:

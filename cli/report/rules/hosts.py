@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ....components.hosts.roster import Guard
 from ....components.planning import Planned
+from ....config.hosts.cluster import HostCluster
 from ....config.pools import GPU_PRESENT_LABEL, POOL_LABEL
 from ....config.problems import Failure
 from ..changes import Change, Op
@@ -99,8 +100,12 @@ def _roster(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
     yield from _guard(change, old, scene)
     if change.op != Op.UPDATE:
         return
-    if fixed := [f"gpuyard:cluster.{edit.path[1]}" for edit in change.edits if edit.path[0] == "fixed"]:
-        yield needs_new_cluster(*fixed)
+    fixed = {edit.path[1] for edit in change.edits if edit.path[0] == "fixed"}
+    # What `auto` chooses follows the hosts. Nobody asked for that change, and naming the old choice undoes it.
+    if scene.stack.cluster_as(HostCluster).network == "auto":
+        fixed.discard("network")
+    if fixed:
+        yield needs_new_cluster(*(f"gpuyard:cluster.{key}" for key in fixed))
     vms = {host: scene.named(INSTANCE, f"{old.name}-{host}") for host in old.inputs["servers"]}
     if not any(
         host in change.resource.inputs["servers"] and not (vm and vm.ends) for host, vm in vms.items()

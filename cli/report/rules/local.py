@@ -1,9 +1,9 @@
-"""Clusters on the user's own machine."""
+"""Clusters on one machine: the sandbox and kind."""
 
 from collections.abc import Iterator
 
 from ....components.planning import Planned
-from ..changes import Change
+from ..changes import Change, Op
 from ..hazards import Hazard, Kind, Rule, Scene, gpuyard_type
 
 
@@ -12,4 +12,20 @@ def _sandbox(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
         yield Hazard(Kind.CLUSTER, "Destroys the sandbox cluster, and everything in it.")
 
 
-RULES: dict[str, Rule] = {gpuyard_type("SandboxControlPlane"): _sandbox}
+def _kind(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
+    """Of kind's commands, only the one that made the cluster has a `delete`."""
+    if not (change.ends and "gpuyard:clusters:Kind$" in old.urn and old.inputs.get("delete")):
+        return
+    sentence = "Destroys the kind cluster, and everything in it."
+    if change.op == Op.REPLACE:
+        sentence += (
+            " kind cannot change a live cluster's nodes, cards, version or address, so it makes a new one."
+        )
+    yield Hazard(Kind.CLUSTER, sentence)
+
+
+RULES: dict[str, Rule] = {
+    "command:local:Command": _kind,
+    "command:remote:Command": _kind,
+    gpuyard_type("SandboxControlPlane"): _sandbox,
+}
