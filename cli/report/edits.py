@@ -21,7 +21,7 @@ _SECRET_TEXT = re.compile(
     r"""|(password|secret|token|api[_-]?key)\\?["']?[ \t]*[:=][ \t]*\\?["']?[\w+/!@#%^&*~.-]"""
 )
 # The keys by which the entries of a list are told apart, so that an insertion does not shift the rest.
-_IDENTITIES = ("name", "groupName", "key")
+_IDENTITIES = ("name", "groupName", "key", "email")
 
 
 @dataclass(frozen=True)

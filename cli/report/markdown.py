@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterator
 from difflib import unified_diff
 from itertools import islice
+from os.path import commonprefix
 
+from ...components.planning import UNKNOWN
 from ...config.cost import Cost, CostItem
 from . import paths
 from .changes import RELEASE, Change, Op, by_component, short_type
@@ -84,7 +86,7 @@ def _edit(edit: Edit) -> Iterator[str]:
     key = paths.spell(edit.path)
     texts = [side for side in (edit.old, edit.new) if isinstance(side, str)]
     if edit.old == edit.new and texts:
-        yield f"!     {key}: {edit.new} changes"
+        yield f"!     {key}: {edit.new} {'may change' if edit.new == UNKNOWN else 'changes'}"
     elif len(texts) == 2 and any("\n" in text.strip() for text in texts):
         yield f"!     {key}:"
         for line in islice(
@@ -92,9 +94,14 @@ def _edit(edit: Edit) -> Iterator[str]:
         ):
             yield "        ..." if line.startswith("@@") else f"{line[0]}       {line[1:]}"
     else:
-        for mark, value in (("-", edit.old), ("+", edit.new)):
-            if value is not None:
-                yield f"{mark}     {key}: {json.dumps(value, ensure_ascii=False)}"
+        sides = {"-": edit.old, "+": edit.new}
+        shown = {
+            mark: json.dumps(side, ensure_ascii=False) for mark, side in sides.items() if side is not None
+        }
+        # A long line is cut at its end, which is where the two may differ.
+        alike = len(commonprefix(list(shown.values()))) if len(shown) == 2 else 0
+        for mark, text in shown.items():
+            yield f"{mark}     {key}: {text if alike < 100 else '...' + text[alike - 30 :]}"
 
 
 def _cut(count: int, noun: str, prefix: str) -> list[str]:

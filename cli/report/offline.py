@@ -99,8 +99,12 @@ class _Engine:
         """Secrets with another value, and unknown values that now come from something else."""
         yield from (path for path, digest in new.digests.items() if old.digests.get(path, digest) != digest)
         for key, sources in new.sources.items():
-            if {self._identity(urn) for urn in sources} != set(old.sources.get(key, ())):
-                yield from _unknowns(new, key)
+            unknowns = list(_unknowns(new, key))
+            replaced = any(urn in self.before and self._identity(urn) is None for urn in sources)
+            others = {self._identity(urn) for urn in sources} != set(old.sources.get(key, ()))
+            # Where entries came or went, those account for the other sources.
+            if replaced or (others and unknowns == list(_unknowns(old, key))):
+                yield from unknowns
 
     def _revised(self, new: Planned) -> Iterator[KeyPath]:
         """Unknown values that follow an update. Those that would force a replacement are ids, and stay."""

@@ -34,7 +34,7 @@ def prose(sentence: str) -> str:
 def _escaped(text: str) -> str:
     words = re.split(r"([\w.+-]*@[\w./-]*\w)", text)
     return "".join(
-        code(word) if index % 2 else re.sub(r"[\\`*_\[\]<>|~&#]", r"\\\g<0>", word)
+        code(word) if index % 2 else re.sub(r"[\\`*\[\]<>|~&#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", word)
         for index, word in enumerate(words)
     )
 

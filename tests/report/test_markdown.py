@@ -56,6 +56,11 @@ def test_helm_values_are_compared_key_by_key():
     ]
 
 
+def test_a_change_at_the_end_of_a_long_value_is_shown():
+    hosts = [f"host-{n}" for n in range(200)]
+    assert '"host-199", "added"]' in markdown(with_values({"hosts": hosts}, {"hosts": [*hosts, "added"]}))
+
+
 def test_an_entry_put_first_in_a_list_shifts_nothing():
     old = [{"name": "B", "value": "2"}]
     (edit,) = edits_between({"env": old}, {"env": [{"name": "A", "value": "1"}, *old]})

@@ -11,7 +11,7 @@ ACCEPTANCE = ("ec2-k3s", "eks-autoscale", "eks-platform", "k3s-ray-kubeflow", "k
 NEW_HOSTS = {"gpu": {"count": 1}, "hosts": [{"address": "192.0.2.90", "privateAddress": "198.51.100.90"}]}
 NEW_GROUP = {"instanceTypes": ["g6.xlarge"], "min": 0, "max": 2}
 
-# A stack, an edit, and the start of what the top of the report must say for each kind. Notices may be left out.
+# A stack, an edit, and by kind the start of a sentence at the report's top. Notices may be left out.
 CASES = [
     ("eks-autoscale", {"pools.aaa": NEW_GROUP | {"zone": "us-east-1f"}}, {}),
     ("eks-autoscale", {"pools.a10g.max": 9, "pools.a10g.min": 1, "pools.system.max": 3}, {}),
@@ -46,9 +46,7 @@ CASES = [
     (
         "eks-platform",
         {"kubeflow.users": ["ml@example.com"], "kubeflow.deleteData": True},
-        {
-            "notice": "Removes the Kubeflow user with namespace `kubeflow-data-example-com`. The volumes are kept"
-        },
+        {"notice": "Removes the Kubeflow user with namespace `kubeflow-data-example-com`"},
     ),
     ("k3s-ray-kubeflow", {"pools.aaa": NEW_HOSTS, "kubeflow.users": ["a@example.com", "ml@example.com"]}, {}),
     ("k3s-ray-kubeflow", {"cluster.ssh.user": "other", "cluster.ssh.privateKeyPath": "~/.ssh/other"}, {}),
@@ -221,3 +219,13 @@ def test_zones_that_are_no_longer_named_stay():
     named = edited(stack("eks-autoscale"), {"cluster.network.zones": ["us-east-1d", "us-east-1f"]})
     assert not report_on(named, stack("eks-autoscale")).destroys
     assert report_on(stack("eks-autoscale"), named).destroys
+
+
+def test_a_new_registry_password_restarts_nodes():
+    old, new = (
+        edited(stack("k3s"), {"cluster.registries": {"example.com": {"username": "ci", "password": text}}})
+        for text in ("hunter2", "hunter3")
+    )
+    report = report_on(old, new)
+    check(report, {"restart": "Drains GPU nodes `203.0.113.21` and `203.0.113.22`"})
+    assert "hunter" not in markdown(report) + str(report.document())

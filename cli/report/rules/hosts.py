@@ -79,8 +79,10 @@ def _changes_arch(vm: Planned, scene: Scene) -> bool:
 
 
 def _enrolment(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
-    node = scene.named(NODE, f"{old.name.removesuffix('-enrolment')}-node")
-    if change.touches("restartsOn") and node and node.old:
+    host = old.name.removesuffix("-enrolment")
+    node, prepare = scene.named(NODE, f"{host}-node"), scene.named(COMMAND, f"{host}-prepare")
+    # Registry logins restart a node too, and travel on stdin.
+    if (change.touches("restartsOn") or (prepare and prepare.touches("stdin"))) and node and node.old:
         drains = old.inputs["role"] == "worker"
         sentence = "Drains {}, and restarts Kubernetes there." if drains else "Restarts Kubernetes on {}."
         yield _restarted(node.old, sentence)
@@ -101,7 +103,7 @@ def _roster(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
     if change.op != Op.UPDATE:
         return
     fixed = {edit.path[1] for edit in change.edits if edit.path[0] == "fixed"}
-    # What `auto` chooses follows the hosts. Nobody asked for that change, and naming the old choice undoes it.
+    # What `auto` chooses follows the hosts. Naming its old choice undoes that, and destroys nothing.
     if scene.stack.cluster_as(HostCluster).network == "auto":
         fixed.discard("network")
     if fixed:
