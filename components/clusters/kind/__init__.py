@@ -1,0 +1,146 @@
+"""The `kind` target: a cluster of containers on one machine, with that machine's cards in its workers."""
+
+import uuid
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import pulumi
+
+from ....config import Problem, Stack
+from ....config.pins.kind import KIND
+from ....config.problems import Failure
+from ....config.targets.kind import KindCluster
+from ... import mode
+from ...charts import ChartSource
+from ...checks import Check, Concern
+from ...cluster import Bundled, Cluster, Target, kubernetes_provider
+from ...generated import Remembered
+from ...machine.programs import program
+from . import shell, workstation
+from .nodes import KindNodes
+from .shape import Shape
+
+
+class Kind(Target):
+    @classmethod
+    def problems(cls, stack: Stack) -> Iterator[Problem]:
+        if stack.cluster_as(KindCluster).host is None:
+            try:
+                _survey(stack)
+            except Failure as failure:
+                yield Problem(("cluster",), str(failure))
+
+    @classmethod
+    def checks(cls, stack: Stack) -> Iterator[Check]:
+        def machine() -> str:
+            if warnings := _survey(stack):
+                raise Concern("\n".join(warnings))
+            return f"Docker{', the cards, their runtime' if stack.gpu_pools else ''} and the limits suit kind"
+
+        host = stack.cluster_as(KindCluster).host
+        yield Check(f"kind on {host.address if host else 'this machine'}", machine)
+
+    @classmethod
+    def bundled(cls, stack: Stack) -> Bundled:
+        return Bundled(storage_class="standard")
+
+    def build(self, name: str, stack: Stack, charts: ChartSource) -> Cluster:
+        self._shape = shape = Shape(name, stack)
+        # Not the stack's name: two people with a stack `dev` may share the machine.
+        fresh = "[new]" if mode.planning() else uuid.uuid4().hex
+        owner = Remembered(f"{name}-owner", fresh, self._opts()).value
+        cluster = self._cluster(owner, self._host(owner))
+        kubeconfig = self._kubeconfig(cluster)
+        inside = self._opts(cluster).merge(pulumi.ResourceOptions(deleted_with=cluster))
+        nodes = KindNodes(name, kubeconfig, shape.nodes(), bool(stack.gpu_pools), inside)
+        return Cluster(
+            provider=kubernetes_provider(name, kubeconfig, cluster.id, self._opts()),
+            kubeconfig=kubeconfig,
+            version=stack.cluster.version,
+            pools=stack.layout,
+            ready=(nodes, *self._gpu_workers(cluster)),
+            bundled=self.bundled(stack),
+            deleted_with=cluster,
+            outputs={"kind": _summary(shape)},
+        )
+
+    def _opts(self, *after: pulumi.Resource) -> pulumi.ResourceOptions:
+        return pulumi.ResourceOptions(parent=self, depends_on=list(after))
+
+    def _run(self, suffix: str, script: str, opts: pulumi.ResourceOptions, **arguments: Any) -> Any:
+        name = f"{self._shape.platform}-{suffix}"
+        return workstation.run_as_resource(name, self._shape.settings, script, opts, **arguments)
+
+    def _host(self, owner: pulumi.Output[str]) -> Any:
+        """It runs again before every replacement, so that a cluster is not deleted for one that cannot be."""
+        shape = self._shape
+        verb = "configure" if shape.settings.configure_host else "check"
+        create = owner.apply(lambda owner: shell.command(verb, owner, shape.name))
+        script = shell.host_script(shape.stack)
+        host = self._run("host", script, self._opts(), create=create, triggers=shape.fixed())
+        # Here the survey is fresh. The resource's own output is as old as its last run.
+        if shape.settings.host is None and not mode.planning() and (warnings := _survey(shape.stack)):
+            pulumi.log.warn("\n".join(warnings))
+        return host
+
+    def _cluster(self, owner: pulumi.Output[str], host: pulumi.Resource) -> Any:
+        shape = self._shape
+
+        def command(verb: str) -> pulumi.Output[str]:
+            return owner.apply(lambda owner: shell.command(verb, owner, shape.name))
+
+        kind = "" if shape.settings.host or mode.planning() else str(program(KIND))
+        return self._run(
+            "cluster",
+            shell.cluster_script(shape, kind),
+            # In the other order, the old cluster's `delete` would remove the new one.
+            self._opts(host).merge(pulumi.ResourceOptions(delete_before_replace=True)),
+            create=command("create"),
+            update=command("keep"),
+            delete=command("delete"),
+            triggers=shape.fixed(),
+        )
+
+    def _kubeconfig(self, cluster: Any) -> pulumi.Output[str]:
+        secret = pulumi.ResourceOptions(additional_secret_outputs=["stdout", "stderr"])
+        access = self._run(
+            "access",
+            shell.access_script(),
+            self._opts(cluster).merge(secret),
+            create=shell.command(self._shape.control_plane),
+            triggers=[cluster.id],
+            logging="none",
+        )
+        return pulumi.Output.secret(access.stdout.apply(self._shape.kubeconfig))
+
+    def _gpu_workers(self, cluster: Any) -> list[pulumi.Resource]:
+        """Each is named for its node's number. No node can come or go unless all are made anew."""
+        shape = self._shape
+        return [
+            self._run(
+                node.removeprefix(f"{shape.name}-"),
+                shell.worker_script(shape.settings, worker),
+                self._opts(cluster),
+                create=shell.command(node),
+                triggers=[cluster.id],
+            )
+            for node, worker in shape.workers.items()
+            if worker.cards
+        ]
+
+
+def _survey(stack: Stack) -> list[str]:
+    settings = stack.cluster_as(KindCluster)
+    return _look(settings, shell.host_script(stack), "look" if settings.configure_host else "check")
+
+
+_look = cache(workstation.look)
+
+
+def _summary(shape: Shape) -> dict[str, Any]:
+    workers = {node: {"pool": w.pool, "cards": list(w.cards)} for node, w in shape.workers.items()}
+    return {"name": shape.name, "workers": workers}
+
+
+TARGET = Kind
