@@ -47,7 +47,10 @@ def recover(pulumi: Pulumi) -> Recovery:
 
 
 def _can_repeat(operation: Object) -> bool:
-    return bool(operation["type"] != "creating" or operation["resource"]["type"].startswith(REPEATABLE))
+    resource = operation["resource"]
+    return (
+        operation["type"] != "creating" or not resource["custom"] or resource["type"].startswith(REPEATABLE)
+    )
 
 
 def _release_locks(state: Object) -> list[str]:

@@ -1,5 +1,6 @@
 """`gpuyard up` meets faults, and running it again reaches the same end state."""
 
+import json
 import random
 import shutil
 import subprocess
@@ -63,7 +64,7 @@ def end_state(project):
     deployed = kube.items("/api/v1/secrets", labelSelector="owner=helm,status=deployed")
     return {
         "resources": sorted(resource["urn"] for resource in project.resources()),
-        "pending": "pending_operations" in project.state(),
+        "pending": json.loads(project.state())["deployment"].get("pending_operations"),
         "releases": sorted(secret["metadata"]["labels"]["name"] for secret in deployed),
         "ready": sorted(
             (found["metadata"]["name"], found["status"].get("readyReplicas"))

@@ -1,0 +1,1 @@
+"""Each figure is a ratio of two things measured side by side in one run. See docs/benchmarks.md."""

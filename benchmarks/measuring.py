@@ -1,0 +1,62 @@
+"""Time and memory of child processes."""
+
+import os
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+ROOT = Path(__file__).parent.parent
+ROUNDS = 5
+
+Command = Sequence[str | Path]
+
+
+@dataclass(frozen=True)
+class Sample:
+    seconds: float
+    megabytes: float
+
+
+@dataclass(frozen=True)
+class Figure:
+    work: str
+    ours: str
+    baseline: str
+    result: str
+    goal: str
+    met: bool
+
+
+def sample(command: Command, status: int = 0, cwd: Path = ROOT, env: dict[str, str] | None = None) -> Sample:
+    start = time.perf_counter()
+    quiet = subprocess.DEVNULL
+    process = subprocess.Popen(command, cwd=cwd, env=os.environ | (env or {}), stdout=quiet, stderr=quiet)
+    _, ended, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(ended)
+    if process.returncode != status:
+        raise RuntimeError(f"{command} exited with {process.returncode}, not {status}")
+    return Sample(time.perf_counter() - start, usage.ru_maxrss / 1000)
+
+
+def side_by_side(*runs: Callable[[], Sample]) -> list[Sample]:
+    """The median of each, taken in turns after a round that warms the caches."""
+    rounds = [[run() for run in runs] for _ in range(ROUNDS + 1)][1:]
+    return [
+        Sample(median(s.seconds for s in samples), median(s.megabytes for s in samples))
+        for samples in zip(*rounds, strict=True)
+    ]
+
+
+def at_most(work: str, ours: float, baseline: float, unit: str, limit: float) -> Figure:
+    ratio = ours / baseline
+    goal = f"at most {limit:g}x"
+    return Figure(work, f"{ours:.2f} {unit}", f"{baseline:.2f} {unit}", f"{ratio:.2f}x", goal, ratio <= limit)
+
+
+def faster(work: str, ours: float, baseline: float, factor: float) -> Figure:
+    ratio = baseline / ours
+    goal = f"at least {factor:g}x faster"
+    return Figure(work, f"{ours:.0f} s", f"{baseline:.0f} s", f"{ratio:.2f}x faster", goal, ratio >= factor)

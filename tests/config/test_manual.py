@@ -1,0 +1,86 @@
+"""The manual and the schema say what the product does."""
+
+import json
+import re
+
+import jsonschema
+import pytest
+import yaml
+
+from gpuyard.cli.commands.schema import schema_text
+from gpuyard.config import load_file
+from gpuyard.config.reference import reference
+from support.paths import ROOT, shared
+from support.stacks import planned
+
+PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/*.md")])
+ACCEPTANCE = ["ec2-k3s", "eks-autoscale", "eks-platform", "k3s-ray-kubeflow", "kind-vcluster", "kubeadm-lab"]
+SCHEMA = jsonschema.Draft202012Validator(json.loads(schema_text()))
+
+
+def shown_stacks():
+    for page in PAGES:
+        blocks = re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL)
+        for number, block in enumerate(blocks, 1):
+            if re.search(r"^\s*gpuyard:\w+:", block, re.MULTILINE):
+                yield pytest.param(block, id=f"{page.relative_to(ROOT)}:{number}")
+
+
+@pytest.mark.parametrize("text", list(shown_stacks()))
+def test_every_stack_in_the_manual_plans(text, tmp_path):
+    """A block that shows only some sections is tried on the dev stack."""
+    shown = yaml.safe_load(text)
+    config = shown.get("config", shown)
+    if "gpuyard:cluster" not in config:
+        config = yaml.safe_load((ROOT / "Pulumi.dev.yaml").read_text())["config"] | config
+    (tmp_path / "stack.yaml").write_text(yaml.safe_dump({"config": config}))
+    assert planned(load_file(tmp_path / "stack.yaml")).plan.outputs["kubeconfig"] == "[secret]"
+    SCHEMA.validate({"config": config})
+
+
+@pytest.mark.parametrize("name", ACCEPTANCE)
+def test_an_acceptance_stack_plans_unchanged(name):
+    file = shared("stacks", f"{name}.yaml")
+    assert planned(load_file(file)).releases
+    SCHEMA.validate(yaml.safe_load(file.read_text()))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"gpuyard:rey": {}},
+        {"gpuyard:ray": {"enable": True}},
+        {"gpuyard:pools": {"cpu": {"instanceTypes": ["m6i.large"]}}},
+        {"gpuyard:cluster": {"target": "sandbox", "version": "1.33"}},
+    ],
+)
+def test_the_schema_refuses_what_the_program_does(change):
+    dev = yaml.safe_load((ROOT / "Pulumi.dev.yaml").read_text())
+    assert SCHEMA.is_valid(dev)
+    assert not SCHEMA.is_valid({"config": dev["config"] | change})
+
+
+def test_the_generated_files_are_current():
+    assert (ROOT / "stack.schema.json").read_text() == schema_text(), "run `make generated`"
+    assert (ROOT / "docs/reference.md").read_text() == reference(), "run `make generated`"
+
+
+def test_every_link_in_the_manual_leads_somewhere():
+    links = [
+        (page, link) for page in PAGES for link in re.findall(r"\]\((?!\w+:|#)([^)#]+)", page.read_text())
+    ]
+    assert len(links) > 30
+    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_renovate_finds_every_chart_and_hinted_pin():
+    from gpuyard.config.pins import charts
+
+    managers = json.loads((ROOT / "renovate.json").read_text())["customManagers"]
+    patterns = [pattern.replace("(?<", "(?P<") for manager in managers for pattern in manager["matchStrings"]]
+    pins = "".join(file.read_text() for file in ROOT.glob("config/pins/*.py"))
+    found = [match.groupdict() for pattern in patterns for match in re.finditer(pattern, pins)]
+    assert {(chart.name, chart.version) for chart in charts.ALL} <= {
+        (m["depName"], m["currentValue"]) for m in found
+    }
+    assert sum("datasource" in match for match in found) == pins.count("# renovate:")
