@@ -24,9 +24,13 @@ from gpuyard.components.program import deploy
 stack = load_file(sys.argv[1])
 plan = record(lambda: deploy(stack))
 if len(sys.argv) > 2:
-    modules = [name for name in list(sys.modules) if name.startswith("pulumi") and type(sys.modules[name]) is type(sys)]
-    size = len(json.dumps([vars(resource) for resource in plan.resources]))
-    json.dump({"modules": modules, "types": [r.type for r in plan.resources], "bytes": size}, open(sys.argv[2], "w"))
+    loaded = [name for name, module in list(sys.modules.items()) if type(module) is type(sys)]
+    census = {
+        "modules": [name for name in loaded if name.startswith("pulumi")],
+        "types": [resource.type for resource in plan.resources],
+        "bytes": len(json.dumps([vars(resource) for resource in plan.resources])),
+    }
+    json.dump(census, open(sys.argv[2], "w"))
 """
 
 BARE = """

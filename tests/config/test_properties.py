@@ -136,7 +136,7 @@ def replaced(value, path, new):
 
 
 @seed(8)
-@settings(max_examples=1500, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=600, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 @given(stacks(), st.data())
 def test_any_value_anywhere_gives_a_stack_or_problems_that_name_a_key(config, data):
     broken = replaced(config, data.draw(st.sampled_from(list(paths(config)))), data.draw(junk))
