@@ -111,6 +111,11 @@ class Deployed:
         """The pools as they were deployed, whatever the stack file says by now."""
         return tuple(_pool(name, facts) for name, facts in sorted(self.outputs["pools"].items()))
 
+    def public_url(self, page: str) -> str | None:
+        """The address of a page that the stack exposes under a name of its own."""
+        url = (self.outputs.get(page) or {}).get("url")
+        return url if url and url.startswith("https://") else None
+
     def runtime_class(self, pool: Pool) -> str | None:
         name: str | None = self.outputs["pools"][pool.name].get("runtimeClass")
         return name

@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-
 
 def like_ctrl_c() -> AbstractContextManager[None]:
     """A `kill` or a closed terminal raises KeyboardInterrupt too."""
@@ -20,7 +18,9 @@ def held_off() -> AbstractContextManager[None]:
 
 @contextmanager
 def _handled_by(handler: Any) -> Iterator[None]:
-    before = {ending: signal.signal(ending, handler) for ending in _ENDINGS}
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    endings = (signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP]))
+    before = {ending: signal.signal(ending, handler) for ending in endings}
     try:
         yield
     finally:

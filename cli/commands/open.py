@@ -1,5 +1,6 @@
 """`open`: reach a web page of the cluster on a loopback port."""
 
+import shlex
 import socket
 import time
 from typing import TYPE_CHECKING, Annotated, Any
@@ -31,9 +32,12 @@ def open_page(
     from ..deployed import Deployed
 
     deployed = Deployed.read(stack)
-    endpoint = _endpoint(deployed, page.strip().lower())
+    page = page.strip().lower()
+    endpoint = _endpoint(deployed, page)
     if deployed.simulated:
         raise Failure(f"Stack {deployed.name} is a sandbox. Its pods are not executed, so no page is served.")
+    if url := deployed.public_url(page):
+        print(f"It is also served at {url}. Where the sign-in fails on this port, use that address.")
     try:
         with interrupts.like_ctrl_c():
             _serve(deployed, endpoint, _local_port(endpoint, port), browser)
@@ -91,7 +95,11 @@ def _announce(stack: "Deployed", endpoint: dict[str, Any], url: str, browser: bo
     lines = [f"Open {url}", "To sign in:", f"  {endpoint['signIn']}"]
     if "kubectl " in endpoint["signIn"] and "connect" in stack.outputs:
         lines += [f"If kubectl is not on stack {stack.name} yet:", f"  {stack.outputs['connect']}"]
-    print("\n".join([*lines, "Ctrl-C closes it."]), flush=True)
+    # Those commands would otherwise read whichever stack Pulumi has selected.
+    text = "\n".join(lines).replace(
+        "pulumi stack output", f"pulumi stack output -s {shlex.quote(stack.name)}"
+    )
+    print(f"{text}\nCtrl-C closes it.", flush=True)
     if browser:
         typer.launch(url)
 

@@ -16,7 +16,7 @@ def verify(
     pool: Annotated[
         list[str] | None, typer.Option(help="Run checks on this pool only. May be given again.")
     ] = None,
-    timeout: Annotated[int, typer.Option(min=1, help="Seconds that a check may take.")] = 600,
+    timeout: Annotated[int, typer.Option(min=1, help="Seconds that a check may take.")] = 900,
     scale_timeout: Annotated[
         int, typer.Option(min=1, help="Seconds that a pool may take to wake, and again to empty.")
     ] = 1800,

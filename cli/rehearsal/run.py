@@ -80,6 +80,8 @@ class Rehearsal:
         yield "Pods were scheduled, not executed, and no webhook added a sidecar to any."
         if stack.cluster.target != "sandbox":
             yield "The cluster's own pods, such as DNS, the pod network and the autoscaler, were not there."
+        if stack.gpu_pools and self.manifests and not stack.cluster.makes_nodes:
+            yield "Pods that ask for a GPU were given a toleration for its taint. Your cluster may not do so."
         if stack.gpu_pools and stack.gpu.stack == "operator":
             yield "GPU Operator did not run, so its driver, toolkit and plugin pods were not there."
         if unsized := [pool.name for pool in stack.layout if not (pool.cpus and pool.memory_gib)]:

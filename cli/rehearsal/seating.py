@@ -79,14 +79,14 @@ class Seating:
     def _waiting_jobs(self) -> list[Object]:
         return [pod for pod in self._homeless() if "Job" in _owners(pod) and is_unplaced(pod)]
 
-    def _pods(self) -> list[Object]:
+    def _pods(self, **query: str) -> list[Object]:
         """A DaemonSet's pod lingers for a moment after its node has gone."""
         present = set(map(_name, self.kube.items(NODES)))
-        pods = [pod for pod in self.kube.items(PODS) if "deletionTimestamp" not in pod["metadata"]]
+        pods = [pod for pod in self.kube.items(PODS, **query) if "deletionTimestamp" not in pod["metadata"]]
         return [pod for pod in pods if not _is_daemon(pod) or _daemon_node(pod) in present]
 
     def _homeless(self) -> list[Object]:
-        return [pod for pod in self._pods() if not pod["spec"].get("nodeName") and not is_finished(pod)]
+        return self._pods(fieldSelector="spec.nodeName=,status.phase=Pending")
 
     def _short(self) -> list[Object]:
         """The controllers that have fewer pods than they want."""
@@ -94,13 +94,13 @@ class Seating:
         return [obj for kind in kinds for obj in self.kube.items(f"/apis/apps/v1/{kind}") if _lacks_pods(obj)]
 
     def _settle(self) -> None:
-        state: set[object] = set()
+        state: set[str] = set()
         changed = start = time.monotonic()
         while time.monotonic() - start < SETTLE_SECONDS:
             pods = self._pods()
             # It only grows, so that an idle node which leaves does not count as news.
-            news = {(_uid(pod), pod["spec"].get("nodeName")) for pod in pods} - state
-            news |= set(map(_name, self.kube.items(NODES))) - state  # type: ignore[arg-type]
+            places = {f"{_uid(pod)} {pod['spec'].get('nodeName')}" for pod in pods if not _is_daemon(pod)}
+            news = {*places, *map(_name, self.kube.items(NODES))} - state
             if news:
                 state, changed = state | news, time.monotonic()
             if time.monotonic() - changed > self._patience(pods):
@@ -135,6 +135,8 @@ class Seating:
         self.plane.start()
         fresh = f"0/{sum(sizes)} nodes"
         wait_for(lambda: all(fresh in scheduler_reason(pod) for pod in self._homeless()), IGNORED_SECONDS)
+        if len(self._homeless()) < waiting:
+            self._settle()
         yield
         self.plane.set_nodes(nodes.describe(self.pools))
 

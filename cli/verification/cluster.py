@@ -16,6 +16,9 @@ from ..findings import Skipped, listed
 
 # A pod this young may only be starting.
 STARTING_SECONDS = 60
+# Upstream's manifests make Kubeflow's, without gpuyard's label.
+KUBEFLOW_NAMESPACES = ("auth", "kubeflow", "kubeflow-system", "oauth2-proxy")
+TENANTS_POD = "vcluster.loft.sh/managed-by"
 
 
 def reachable(stack: Deployed) -> str:
@@ -78,10 +81,12 @@ def pods_running(stack: Deployed, seconds: float) -> str:
     labelled = stack.kube.items("/api/v1/namespaces", labelSelector=label_selector(PART_OF))
     namespaces = {"kube-system", *(namespace["metadata"]["name"] for namespace in labelled)}
     namespaces |= {endpoint["namespace"] for endpoint in stack.endpoints.values()}
+    namespaces.update(KUBEFLOW_NAMESPACES if "kubeflow" in stack.endpoints else ())
 
     def is_platform(pod: Object) -> bool:
-        is_worker = pod["metadata"].get("labels", {}).get("ray.io/node-type") == "worker"
-        return pod["metadata"]["namespace"] in namespaces and not is_worker
+        labels = pod["metadata"].get("labels", {})
+        is_users = labels.get("ray.io/node-type") == "worker" or TENANTS_POD in labels
+        return pod["metadata"]["namespace"] in namespaces and not is_users
 
     def unready() -> list[Object]:
         pods = stack.kube.items(PODS, fieldSelector=UNFINISHED)

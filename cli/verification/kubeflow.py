@@ -22,7 +22,7 @@ def login_page(stack: Deployed) -> str:
         raise Skipped("no page is served on a sandbox")
     endpoint = stack.endpoints["kubeflow"]
     with forwarded(stack, endpoint) as forward:
-        return follow(forward.url, urlsplit(endpoint["url"]).netloc)
+        return follow(forward.url, urlsplit(stack.public_url("kubeflow") or endpoint["url"]).netloc)
 
 
 def follow(gateway: str, host: str) -> str:

@@ -15,7 +15,9 @@ from ...components import health
 from ...components.addons.ray.spec import NAME, NAMESPACE, TOKEN_KEY
 from ...components.health.causes import likely_cause
 from ...components.health.diagnosis import UNFINISHED, Diagnosis
+from ...components.health.placement import requested
 from ...components.kube import Object, is_true, wait_for
+from ...config.pools import GPU_RESOURCE
 from ...config.problems import Failure
 from .. import interrupts
 from ..deployed import Deployed
@@ -27,7 +29,7 @@ from .ray_driver import MARK
 from .web import REQUEST_SECONDS, loopback_session
 
 ENDED = ("SUCCEEDED", "FAILED", "STOPPED")
-STOP_SECONDS = 20
+STOP_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -44,16 +46,26 @@ class RayJob:
         entrypoint = shlex.join(["python", "-c", driver, *[probe] * on_gpu])
         self._call("POST", "", {"submission_id": self.name, "entrypoint": entrypoint})
 
-    def status(self) -> Object:
-        return dict(self._call("GET", self.name))
+    def ends_within(self, seconds: float) -> bool:
+        return bool(wait_for(lambda: self._call("GET", self.name)["status"] in ENDED, seconds, 1))
 
     def logs(self) -> str:
         return str(self._call("GET", f"{self.name}/logs")["logs"])
 
+    def verdict(self) -> str:
+        """What the job that has ended found. Raises `Failure` with the likely cause."""
+        job, lines = self._call("GET", self.name), self.logs().strip().splitlines()
+        said = next((line.removeprefix(MARK) for line in reversed(lines) if line.startswith(MARK)), None)
+        if job["status"] == "SUCCEEDED" and said:
+            return said
+        raise Failure(
+            likely_cause(said or "\n".join(lines[-5:]) or job.get("message") or "It printed nothing")
+        )
+
     def remove(self) -> None:
-        if self.status()["status"] not in ENDED:
+        if not self.ends_within(0):
             self._call("POST", f"{self.name}/stop")
-            wait_for(lambda: self.status()["status"] in ENDED, STOP_SECONDS)
+            self.ends_within(STOP_SECONDS)
         self._call("DELETE", self.name)
 
     def _call(self, method: str, path: str, body: Object | None = None) -> Any:
@@ -89,7 +101,8 @@ def run_job(stack: Deployed, seconds: float) -> str:
         job = RayJob(forward.url, _token(stack), f"gpuyard-verify-{secrets.token_hex(4)}")
         try:
             job.submit(on_gpu)
-            return _verdict(stack, job, seconds)
+            _await(stack, job, seconds)
+            return job.verdict()
         finally:
             with interrupts.held_off(), suppress(Failure):
                 job.remove()
@@ -100,20 +113,21 @@ def _wants_gpu(stack: Deployed) -> bool:
     cluster = stack.kube.get(f"/apis/ray.io/v1/namespaces/{NAMESPACE}/rayclusters/{NAME}")
     if cluster is None:
         raise Failure(f"The RayCluster {NAMESPACE}/{NAME} is gone. Run `pulumi up --refresh`.")
-    groups = {group["groupName"] for group in cluster["spec"].get("workerGroupSpecs") or []}
-    pools = [pool for pool in stack.pools if pool.name in groups]
-    pools = [pool for pool in pools if pool.gpu] or pools
+    gpus = {
+        group["groupName"]: requested(group["template"]["spec"]).get(GPU_RESOURCE, 0)
+        for group in cluster["spec"].get("workerGroupSpecs") or []
+    }
+    on_gpu = any(gpus.values())
+    pools = [pool for pool in stack.pools if pool.name in gpus and bool(gpus[pool.name]) == on_gpu]
     if not pools:
         raise Skipped("Ray has no worker group")
-    diagnosis, workers = Diagnosis(stack.kube), _workers(stack)
     for pool in pools:
         nodes = members(stack, pool)
         if not nodes:
             raise Skipped(f"it might wake pool {pool.name}; --scale does")
-        has_worker = any(worker["metadata"]["labels"].get("ray.io/group") == pool.name for worker in workers)
-        if pool.gpu and not has_worker and not any(diagnosis.free_gpus(node) > 0 for node in nodes):
+        if on_gpu and all(Diagnosis(stack.kube).free_gpus(node) < gpus[pool.name] for node in nodes):
             raise Skipped(f"pool {pool.name} has no free GPU for a worker")
-    return pools[0].gpu is not None
+    return on_gpu
 
 
 def _workers(stack: Deployed) -> list[Object]:
@@ -129,20 +143,13 @@ def _token(stack: Deployed) -> str:
     return b64decode(secret["data"][TOKEN_KEY]).decode()
 
 
-def _verdict(stack: Deployed, job: RayJob, seconds: float) -> str:
+def _await(stack: Deployed, job: RayJob, seconds: float) -> None:
     start = time.monotonic()
-    while not wait_for(lambda: job.status()["status"] in ENDED, min(seconds, PROGRESS_SECONDS), 1):
+    while not job.ends_within(min(seconds, PROGRESS_SECONDS)):
         waited = time.monotonic() - start
         if waited >= seconds:
             raise Failure(f"It did not finish in {seconds:.0f} s. {_holdup(stack)}")
         say(f"{'...':9} Ray job, after {waited:.0f} s: {_holdup(stack)}")
-    status, lines = job.status(), job.logs().strip().splitlines()
-    said = next((line.removeprefix(MARK) for line in reversed(lines) if line.startswith(MARK)), None)
-    if status["status"] == "SUCCEEDED" and said:
-        return said
-    raise Failure(
-        likely_cause(said or "\n".join(lines[-5:]) or status.get("message") or "It printed nothing")
-    )
 
 
 def _holdup(stack: Deployed) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ...config.pools import GPU_RESOURCE, Pool
 from ..kube import Kube, Object
 from . import causes
-from .placement import is_unplaced, requests, scheduler_reason, why_unplaced
+from .placement import is_unplaced, requested, scheduler_reason, why_unplaced
 
 NODES, PODS = "/api/v1/nodes", "/api/v1/pods"
 UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
@@ -48,7 +48,7 @@ class Diagnosis:
         return f"{fact} Its device plugin does not run: {self.of_pod(pod)} See `{logs}`."
 
     def free_gpus(self, node: Object) -> int:
-        used = sum(requests(pod["spec"]).get(GPU_RESOURCE, 0) for pod in self.pods_on(node))
+        used = sum(requested(pod["spec"]).get(GPU_RESOURCE, 0) for pod in self.pods_on(node))
         return causes.allocatable_gpus(node) - int(used)
 
     def pods_on(self, node: Object) -> list[Object]:

@@ -30,7 +30,7 @@ def in_pool(pool: Pool, node: Object) -> bool:
     return bool(pool.selector.items() <= node["metadata"].get("labels", {}).items())
 
 
-def requests(spec: Object) -> dict[str, Decimal]:
+def requested(spec: Object) -> dict[str, Decimal]:
     """What a pod's containers ask for together. A limit alone counts as the request."""
     total: dict[str, Decimal] = {}
     sidecars = [each for each in spec.get("initContainers") or [] if each.get("restartPolicy") == "Always"]
@@ -56,7 +56,7 @@ def why_unplaced(pod: Object, nodes: list[Object], pools: Sequence[Pool], claims
     spec = pod["spec"]
     if "persistentvolumeclaim" in scheduler_reason(pod).lower():
         return _unbound_claim(spec, claims)
-    wants_gpu = bool(requests(spec).get(GPU_RESOURCE))
+    wants_gpu = bool(requested(spec).get(GPU_RESOURCE))
     homes = [pool for pool in pools if _selects(spec, pool.labels) and (pool.gpu or not wants_gpu)]
     selected = [node for node in nodes if _selects(spec, node["metadata"].get("labels", {}))]
     equipped = [node for node in selected if _has(node, GPU_RESOURCE)] if wants_gpu else selected
@@ -147,7 +147,7 @@ def _taint_cure(taint: str, pools: Sequence[Pool]) -> str:
 
 
 def _too_large(spec: Object, nodes: list[Object]) -> str | None:
-    for resource, amount in sorted(requests(spec).items(), key=lambda item: item[0] != GPU_RESOURCE):
+    for resource, amount in sorted(requested(spec).items(), key=lambda item: item[0] != GPU_RESOURCE):
         most = max(_has(node, resource) for node in nodes)
         if amount > most:
             return (

@@ -1,0 +1,79 @@
+import json
+
+import jsonschema
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+from gpuyard.cli.commands.init import TEMPLATES
+from gpuyard.cli.main import application
+from gpuyard.config import load_file, targets
+from gpuyard.config.problems import Failure
+from support.ops import contents, gpuyard
+from support.paths import ROOT
+from support.stacks import planned
+
+
+def init(*args):
+    return CliRunner().invoke(application(), ["init", *map(str, args)])
+
+
+@pytest.mark.parametrize("target", targets.NAMES)
+def test_every_target_has_a_short_commented_stack_that_plans(target, tmp_path):
+    assert init(tmp_path, "--target", target).exit_code == 0
+    file = tmp_path / "Pulumi.dev.yaml"
+    lines = file.read_text().splitlines()
+    assert len(lines) <= 30
+    assert any("# " in line for line in lines[1:])
+    stack = load_file(file)
+    assert stack.cluster.target == target
+    assert planned(stack).releases
+    schema = json.loads((tmp_path / "stack.schema.json").read_text())
+    jsonschema.validate(yaml.safe_load(file.read_text()), schema)
+
+
+def test_every_template_has_a_target():
+    assert sorted(file.stem for file in TEMPLATES.iterdir()) == list(targets.NAMES)
+
+
+def test_a_second_stack_joins_the_project_and_changes_nothing_else(tmp_path):
+    init(tmp_path)
+    before = contents(tmp_path)
+    result = gpuyard("init", "--target", " Existing", "--stack", "prod", cwd=tmp_path)
+    assert "pulumi up -s prod" in result.stdout
+    added = {tmp_path / "Pulumi.prod.yaml": (TEMPLATES / "existing.yaml").read_bytes()}
+    assert contents(tmp_path) == before | added
+
+
+def test_it_overwrites_no_stack(tmp_path):
+    init(tmp_path)
+    before = contents(tmp_path)
+    result = gpuyard("init", "--target", "existing", cwd=tmp_path)
+    assert (result.returncode, contents(tmp_path)) == (1, before)
+    assert "already has Pulumi.dev.yaml. Name a new stack: `--stack NAME`" in result.stderr
+
+
+def test_it_leaves_another_program_s_project_alone(tmp_path):
+    (tmp_path / "Pulumi.yaml").write_text("name: web\nruntime: nodejs\n")
+    error = init(tmp_path).exception
+    assert isinstance(error, Failure)
+    assert "already has Pulumi.yaml" in str(error)
+    assert len(contents(tmp_path)) == 1
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "cure"),
+    [("--target", "sandbx", "Did you mean `sandbox`?"), ("--stack", "../prod", "Use up to 100 letters")],
+)
+def test_bad_options_write_nothing(option, value, cure, tmp_path):
+    result = init(tmp_path / "new", option, value)
+    assert (result.exit_code, list(tmp_path.iterdir())) == (2, [])
+    assert cure in result.output
+
+
+@pytest.mark.parametrize("command", [each.name for each in application().registered_commands])
+def test_every_command_has_help_and_is_in_the_manual(command):
+    result = CliRunner().invoke(application(), [command, "--help"])
+    assert result.exit_code == 0
+    assert "Usage:" in result.output
+    assert f"`gpuyard {command}" in (ROOT / "docs/commands.md").read_text()
