@@ -8,12 +8,12 @@ from typing import Annotated
 import typer
 
 from ...config import load_file
-from ..options import AsJson
+from ..options import AsJson, DeployedStack
 from .plan import AllowDestroy, conclude, load_old
 
 
 def report(
-    stack: Annotated[str, typer.Option("--stack", "-s", help="The stack, as `pulumi` names it.")] = "dev",
+    stack: DeployedStack = None,
     against: Annotated[
         Path | None, typer.Option(metavar="OLD_FILE", help="The old stack file, to compare cost and GPUs.")
     ] = None,
@@ -24,33 +24,35 @@ def report(
     as_json: AsJson = False,
     allow_destroy: AllowDestroy = False,
 ) -> None:
-    """Run `pulumi preview` in this folder, and report it in Markdown.
+    """Run `pulumi preview`, and report it in Markdown.
 
     Exits 1 if the preview fails, 2 if the stack is invalid, and 3 if the change would destroy a cluster, a
     server or stored data.
     """
-    name = stack.rpartition("/")[2]
-    files = [Path(f"Pulumi.{name}.{suffix}") for suffix in ("yaml", "yml")]
-    checked, old = load_file(next(filter(Path.exists, files), files[0])), load_old(against)
+    from ..deployed import only_stack, project_folder, stack_file
+
+    project = project_folder(Path.cwd())
+    stack = stack or only_stack(project)
+    checked, old = load_file(stack_file(project, stack)), load_old(against)
     from ..report.preview import read_preview
     from ..report.report import Report
 
-    diff = read_preview(preview.read() if preview else _run_preview(stack))
+    diff = read_preview(preview.read() if preview else _run_preview(project, stack))
     if old is None:
         diff.caveats.append("Without `--against` it misses changes in cost, GPUs, MIG layouts and taints.")
     conclude(
-        Report(name, diff, checked, old, list(checked.warnings()), allow_destroy), {} if as_json else None
+        Report(stack, diff, checked, old, list(checked.warnings()), allow_destroy), {} if as_json else None
     )
 
 
-def _run_preview(stack: str) -> str:
+def _run_preview(project: Path, stack: str) -> str:
     """Against the private state of `gpuyard up` where there is one, and otherwise the user's own backend."""
     from .. import toolchain
     from ..local_stack import LocalStack
     from ..report.preview import FLAGS, failure
 
     toolchain.say(f"Previewing stack {stack}.")
-    local = LocalStack(Path.cwd(), stack)
+    local = LocalStack(project, stack)
     if local.exists:
         local.prepare()
         result = local.deploy("preview", *FLAGS, capture_output=True)

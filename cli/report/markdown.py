@@ -99,7 +99,7 @@ def _edit(edit: Edit) -> Iterator[str]:
             mark: json.dumps(side, ensure_ascii=False) for mark, side in sides.items() if side is not None
         }
         # A long line is cut at its end, which is where the two may differ.
-        alike = len(commonprefix(list(shown.values()))) if len(shown) == 2 else 0
+        alike = len(commonprefix(list(shown.values()))) if len(shown) == 2 else 0  # noqa: RUF071
         for mark, text in shown.items():
             yield f"{mark}     {key}: {text if alike < 100 else '...' + text[alike - 30 :]}"
 

@@ -36,7 +36,8 @@ def compare(old: list[Planned], new: list[Planned], moved: frozenset[str] = froz
 
 def predecessors(old: list[Planned], new: list[Planned]) -> dict[str, Planned]:
     """For each new URN, the old resource that it continues: by that URN, or through an alias."""
-    unclaimed, found = {resource.urn: resource for resource in old}, {}
+    unclaimed = {resource.urn: resource for resource in old}
+    found: dict[str, Planned] = {}
     # A parent's URN is the shorter, and its children inherit its alias.
     for resource in sorted(new, key=lambda resource: resource.urn.count("$")):
         parent = found.get(resource.parent or "")

@@ -18,6 +18,7 @@ FLAGS = ("--json", "--show-sames", "--non-interactive")
 
 # The two halves of a replacement, which are listed beside it if asked for, are left out.
 _OPS = {op.value: op for op in Op} | {"import": Op.CREATE, "import-replacement": Op.REPLACE}
+_BOOKKEEPING = ("__defaults", "__internal", "__provider")
 _OPTIONS = ("deletedWith", "protect", "retainOnDelete")
 
 
@@ -78,9 +79,7 @@ def _change(step: Step) -> Change:
 
 
 def _resource(state: dict[str, Any]) -> Planned:
-    inputs = {
-        key: _shown(value) for key, value in state.get("inputs", {}).items() if not key.startswith("__")
-    }
+    inputs = _shown(state.get("inputs", {}))
     options = {key: state[key] for key in _OPTIONS if state.get(key)}
     waits = set(state.get("dependencies", ()))
     if state.get("provider"):
@@ -94,8 +93,10 @@ def _resource(state: dict[str, Any]) -> Planned:
 
 def _shown(value: Any) -> Any:
     """A secret arrives as `[secret]`. Should some release of Pulumi send it wrapped, it is hidden here."""
+    if rpc.is_rpc_secret(value):
+        return SECRET
     if isinstance(value, dict):
-        return SECRET if rpc.is_rpc_secret(value) else {key: _shown(item) for key, item in value.items()}
+        return {key: _shown(item) for key, item in value.items() if key not in _BOOKKEEPING}
     if isinstance(value, list):
         return [_shown(item) for item in value]
     return UNKNOWN if value == rpc.UNKNOWN else value

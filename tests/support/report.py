@@ -7,8 +7,10 @@ from functools import cache
 
 import yaml
 
+from gpuyard.cli.report.markdown import markdown
+from gpuyard.cli.report.preview import FLAGS, read_preview
 from gpuyard.cli.report.report import Report, offline_diff
-from gpuyard.config import parse
+from gpuyard.config import load_file, parse
 from gpuyard.config.files import read_file
 
 from .paths import GPUYARD
@@ -59,3 +61,11 @@ def write_stack(file, config):
 
 def gpuyard(*args, **run_args):
     return subprocess.run([GPUYARD, *args], capture_output=True, text=True, timeout=900, **run_args)
+
+
+def real_hazards(project):
+    """The top of the report on a real preview of the project's next `up`, as (kind, sentence)."""
+    diff = read_preview(project.run("preview", *FLAGS).stdout)
+    report = Report("test", diff, load_file(project.local.file), None, [])
+    markdown(report)
+    return [(str(hazard.kind), str(hazard)) for hazard in report.hazards]

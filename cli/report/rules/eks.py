@@ -12,9 +12,7 @@ from ..hazards import Hazard, Kind, Rule, Scene, needs_new_cluster, refusal
 
 def _cluster(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
     if change.ends:
-        yield Hazard(
-            Kind.CLUSTER, "Destroys the EKS cluster {}, and everything in it.", (old.inputs["name"],)
-        )
+        yield Hazard(Kind.CLUSTER, "Destroys the EKS cluster, and everything in it.")
         return
     before, after = (int(side.inputs["version"].split(".")[1]) for side in (old, change.resource))
     if after - before not in (0, 1):
