@@ -85,7 +85,7 @@ class Demand:
 
 # `dashboard` includes Istio and the login.
 DEMANDS = {
-    "dashboard": Demand(10, 730, 2396),
+    "dashboard": Demand(10, 720, 2356),
     "notebooks": Demand(6, 90, 496),
     "pipelines": Demand(15, 862, 3734),
     "katib": Demand(4, 10, 40),

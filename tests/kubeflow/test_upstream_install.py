@@ -62,7 +62,7 @@ def dex(kube):
 
 
 def test_one_pass_installs_every_layer(installed, kube):
-    names = [layer.chart_name for layer in LAYERS] + [f"kubeflow-user-{name}" for name in (ML, DATA)]
+    names = [layer.chart_name for layer in LAYERS] + [kubeflow.user_release(name) for name in (ML, DATA)]
     assert releases(kube) == dict.fromkeys(names, 1)
     assert all(item["status"].get("readyReplicas") for item in kube.items("/apis/apps/v1/deployments"))
     assert claims(kube).keys() == DATABASES

@@ -56,3 +56,7 @@ def notebook_pod(form, *, gpus=None, pool=None):
         "affinity": chosen("affinityConfig", "configKey").get("affinity"),
         "tolerations": chosen("tolerationGroup", "groupKey").get("tolerations"),
     }
+
+
+def user_release(namespace):
+    return namespace.replace("kubeflow-", "kubeflow-user-", 1)

@@ -9,7 +9,6 @@ import pulumi
 
 from ....config import Stack
 from ....config.addons.kubeflow import LOCAL_PORT, NAMESPACE_PREFIX, ExposeSettings, shortened
-from ....config.addons.kubeflow_room import planned_room
 from ....config.pins.charts import Chart
 from ....config.pins.kubeflow import KUBEFLOW
 from ... import mode
@@ -23,7 +22,6 @@ from ..ray import Ray
 from ..ray.access import client_env
 from ..storage import Storage
 from . import builds, chart, exposure, fit, sources
-from .gpu_pods import POLICIES_SINCE
 from .layers import LAYERS, USER, layers_for
 from .objects import GATEWAY_NAMESPACE, GATEWAY_SERVICE
 from .passwords import Password

@@ -73,7 +73,7 @@ def _sync(file: Path, text: str) -> None:
 
 
 def _files(layer: Layer) -> dict[str, str]:
-    objects = _selected(layer)
+    objects = selected(layer)
     defaults = patches.apply(layer.patches, objects)
     for obj in objects:
         _make_upgradable(obj)
@@ -96,7 +96,7 @@ def _files(layer: Layer) -> dict[str, str]:
     }
 
 
-def _selected(layer: Layer) -> list[Object]:
+def selected(layer: Layer) -> list[Object]:
     built = [obj for build in layer.builds for obj in build.objects()]
     for target in (*layer.only, *layer.without, *layer.data):
         if built and not any(patches.matches(obj, target) for obj in built):
