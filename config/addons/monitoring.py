@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,13 +15,13 @@ from ..problems import Problem
 if TYPE_CHECKING:
     from ..stack import Stack
 
+_ADDRESS = r"https?://([^\s/@]+@)?([\w.-]+|\[[0-9A-Fa-f:]+\])(:\d+)?([/?]\S*)?"
+
 
 def _address(secret: SecretStr) -> SecretStr:
     """A pasted address often ends in a newline."""
     text = secret.get_secret_value().strip()
-    scheme, _, rest = text.partition("://")
-    usable = scheme in ("http", "https") and rest.strip("/") and len(text.split()) == 1
-    if text != SECRET_PLACEHOLDER and not usable:
+    if text != SECRET_PLACEHOLDER and not re.fullmatch(_ADDRESS, text):
         raise ValueError("Give the whole address, starting with https://, and with no spaces.")
     return SecretStr(text)
 

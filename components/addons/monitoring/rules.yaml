@@ -62,15 +62,12 @@ records:
   # On a time-sliced card DCGM names any one of the pods, so there it is not believed.
   - record: gpuyard:gpu_holder:info
     expr: |
-      group by (node, gpu, GPU_I_ID, namespace, pod) (
-        label_replace(
-          label_replace(
-            max_over_time(DCGM_FI_DEV_FB_USED{exported_pod!=""}[5m]),
-            "namespace", "$1", "exported_namespace", "(.+)"
-          ),
-          "pod", "$1", "exported_pod", "(.+)"
-        )
-      )
+      group by (node, gpu, GPU_I_ID, namespace, pod) (label_replace(label_replace(
+        group by (node, gpu, GPU_I_ID, exported_namespace, exported_pod) (
+          max_over_time(DCGM_FI_DEV_FB_USED{exported_pod!=""}[5m])
+        ),
+        "namespace", "$1", "exported_namespace", "(.+)"), "pod", "$1", "exported_pod", "(.+)"
+      ))
       and on (namespace, pod, node) (gpuyard:pod_gpus:held and on (pool) gpuyard:pool_gpu_slices:declared == 1)
   # Where a pod's own cards are not known, its node's stand for them.
   - record: gpuyard:pod_gpu_use:ratio
@@ -94,7 +91,8 @@ records:
 
   - record: gpuyard:node_unused:info
     expr: |
-      gpuyard:node_ready:info
+      gpuyard:node_pool:info
+      and gpuyard:node_gpus:healthy > 0
       unless on (node) gpuyard:pod_gpus:held
       unless on (node) gpuyard:gpu_idle:bool == 0
   - record: gpuyard:pool_nodes:surplus
