@@ -10,7 +10,9 @@ import psutil
 import pytest
 import yaml
 
+from gpuyard.components.addons.ray.access import client_env
 from gpuyard.components.kube import wait_for
+from gpuyard.config.addons.ray import RaySettings
 from gpuyard.config.pins import images
 from support.ml_env import TRAINING
 from support.ml_ray import DASHBOARD, StandInKubeRay, island, reported
@@ -46,8 +48,8 @@ def ray(place, graph):
 @pytest.fixture(scope="module")
 def pod_env(ray):
     """What a notebook or a pipeline step is given."""
-    addresses = {"RAY_API_SERVER_ADDRESS": DASHBOARD, "RAY_ADDRESS": "ray://127.0.0.1:10001"}
-    return ray.env | addresses | {"RAY_VERSION": images.RAY_VERSION}
+    given = client_env(RaySettings(), ray.token)
+    return {name: re.sub(r"//.*:", "//127.0.0.1:", value) for name, value in given.items()}
 
 
 @pytest.fixture(scope="module")

@@ -5,8 +5,9 @@ import json
 
 import pytest
 
+from gpuyard.components.crds import CRDS
 from gpuyard.components.kube import label_selector, wait_for
-from support.clusters import pool_of
+from support.clusters import make_namespace, pool_of
 from support.paths import full_mirror
 
 pytestmark = pytest.mark.engine
@@ -45,6 +46,19 @@ def test_our_objects_fit_the_real_crds_and_stay_put(project, data_mirror):
     assert len(live) == 2
     assert {f"monitoring/{one['metadata']['name']}": one["spec"] for one in live} == sent
     assert project.changes() == []
+
+
+def test_someone_elses_monitoring_is_left_alone(project, plane, data_mirror):
+    kube = plane.kube()
+    make_namespace(kube, "monitoring")
+    cluster = {"target": "existing", "kubeconfig": str(plane.kubeconfig_path)}
+    stack = {"cluster": cluster, "pools": {"cpu": {}}, "monitoring": {"enabled": True}}
+    result = project.configure(stack | {"mirror": str(data_mirror)}).run("up", "--yes", check=False)
+    assert result.returncode
+    assert "gpuyard:monitoring.enabled: The cluster already has a namespace" in result.output
+    assert "Traceback" not in result.output
+    assert kube.items(CRDS) == []
+    assert project.resources() == []
 
 
 @pytest.mark.upstream

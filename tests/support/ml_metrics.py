@@ -1,4 +1,4 @@
-"""Scenes of a cluster as kube-state-metrics and DCGM's exporter would report them, judged by real promtool."""
+"""Scenes as kube-state-metrics and DCGM's exporter would report them, judged by real promtool."""
 
 import shutil
 import subprocess

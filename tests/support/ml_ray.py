@@ -1,4 +1,4 @@
-"""Real Ray, started as KubeRay starts it, in namespaces that have only loopback and that end with the test."""
+"""Real Ray, started as KubeRay starts it, in namespaces that have only loopback and end with the test."""
 
 import json
 import os
@@ -19,8 +19,9 @@ from .paths import lacking
 DASHBOARD = "http://127.0.0.1:8265"
 _GET = """
 import sys, urllib.error, urllib.request
+headers = dict([sys.stdin.read().split(": ")])
 try:
-    answer = urllib.request.urlopen(urllib.request.Request(sys.argv[1], headers=dict([sys.stdin.read().split(": ")])))
+    answer = urllib.request.urlopen(urllib.request.Request(sys.argv[1], headers=headers))
 except urllib.error.HTTPError as error:
     answer = error
 print(answer.status, answer.read().decode())

@@ -10,7 +10,7 @@ import pulumi
 from pulumi_kubernetes.apiextensions import CustomResource
 from pulumi_kubernetes.core.v1 import ConfigMap, Secret
 
-from ....config import Stack
+from ....config import Problem, Stack, StackError
 from ....config.pins import charts
 from ...addon import PART_OF, Addon, Endpoint, print_secret
 from ...cluster import Bundled
@@ -28,6 +28,10 @@ NO_SIGN_IN = "None is needed. Only a forwarded port reaches it."
 NO_VOLUMES = (
     "The cluster has no default StorageClass, so metrics last only as long as Prometheus's pod. "
     "Turn gpuyard:storage on, or set gpuyard:monitoring.storageGiB to 0."
+)
+TAKEN = (
+    f"The cluster already has a namespace `{NAMESPACE}`, and a second Prometheus would harm the one in it. "
+    "Turn this off, or delete the namespace if nothing uses it."
 )
 
 
@@ -48,6 +52,8 @@ class Monitoring(Addon):
         chart = charts.PROMETHEUS_STACK.at(self.stack.monitoring.version)
         if chart in self.site.charts.left_out:
             return []
+        if NAMESPACE in self.cluster.foreign_namespaces:
+            raise StackError([Problem(("monitoring", "enabled"), TAKEN)])
         # Both exporters read the node's own files.
         namespace = self.namespace(NAMESPACE, privileged=True)
         crds = ChartCrds(
