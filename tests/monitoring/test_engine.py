@@ -58,7 +58,7 @@ def test_someone_elses_monitoring_is_left_alone(project, plane, data_mirror):
     assert "gpuyard:monitoring.enabled: The cluster already has a namespace" in result.output
     assert "Traceback" not in result.output
     assert kube.items(CRDS) == []
-    assert project.resources() == []
+    assert kube.get("/api/v1/namespaces/local-path-storage") is None
 
 
 @pytest.mark.upstream
