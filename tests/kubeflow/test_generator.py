@@ -121,6 +121,8 @@ def test_fields_that_controllers_fill_are_dropped(machine):
     ]
     rendered = render(layer_of(machine, objects))
     assert ("rules" in rendered["gathered"], "rules" in rendered["plain"]) == (False, True)
+    assert rendered["gathered"]["metadata"]["annotations"] == chart.KEEP
+    assert "annotations" not in rendered["plain"]["metadata"]
     assert [hook["clientConfig"] for hook in rendered["hooks"]["webhooks"]] == [{}, {"caBundle": "Yg=="}]
 
 

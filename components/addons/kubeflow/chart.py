@@ -77,6 +77,7 @@ def _files(layer: Layer) -> dict[str, str]:
     defaults = patches.apply(layer.patches, objects)
     for obj in objects:
         _make_upgradable(obj)
+        _keep_what_cannot_go(obj)
         _refuse_credentials(obj)
     _refuse_own_kinds(layer, objects)
     _claim_namespaces(layer, objects)
@@ -111,8 +112,15 @@ def _make_upgradable(obj: Object) -> None:
     for webhook in obj.get("webhooks", []):
         if not webhook["clientConfig"].get("caBundle"):
             webhook["clientConfig"].pop("caBundle", None)
-    if obj["kind"] == "CustomResourceDefinition":
-        # With a CRD go all objects of its kind, and the volumes that those own.
+
+
+def _keep_what_cannot_go(obj: Object) -> None:
+    """With a CRD go all objects of its kind, and the volumes that those own.
+
+    A role that is deleted along with the roles that it gathers can be written back, empty, by Kubernetes'
+    controller. Helm would wait for that one to go, and later refuse to install over it.
+    """
+    if obj["kind"] == "CustomResourceDefinition" or "aggregationRule" in obj:
         obj["metadata"].setdefault("annotations", {}).update(KEEP)
 
 
