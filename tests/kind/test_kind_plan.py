@@ -27,11 +27,13 @@ def test_the_workstation_stack_installs_nothing_until_every_worker_has_its_cards
     assert graph.plan.outputs["kubeconfig"] == "[secret]"
 
 
-def test_without_gpus_it_is_a_plain_cluster_that_runs_ray():
-    graph = planned({"cluster": {"target": "kind"}, "pools": {"cpu": {}}, "ray": {"enabled": True}})
+def test_without_gpus_it_is_a_plain_cluster_that_runs_ray_and_kubeflow():
+    platform = {"ray": {"enabled": True}, "kubeflow": {"enabled": True}}
+    graph = planned({"cluster": {"target": "kind"}, "pools": {"cpu": {}}, **platform})
     assert [step.name for step in graph.all("Command")] == ["main-access", "main-cluster", "main-host"]
     assert "nvidia-container-devices" not in graph.one("Command", "main-cluster").inputs["stdin"]
-    assert sorted(graph.releases) == ["kuberay-operator", "metrics-server"]
+    assert graph.all("RayCluster") and any("kubeflow" in release.name for release in graph.releases.values())
+    assert "nvidia-device-plugin" not in graph.releases
 
 
 def test_the_starter_stack_plans():

@@ -6,12 +6,14 @@ import subprocess
 import pytest
 import yaml
 
+from gpuyard.components.checks import Concern
 from gpuyard.components.clusters.kind import Kind, shell
 from gpuyard.components.clusters.kind.shape import Shape
 from gpuyard.components.machine.programs import program
 from gpuyard.config import parse
 from gpuyard.config.pins import kind as pins
 from gpuyard.config.pins.programs import Package
+from gpuyard.config.problems import Failure
 from support.kind_machine import FRESH, READY, Workstation, need_mount_namespaces
 from support.paths import ROOT
 from support.tools import shellcheck
@@ -93,8 +95,6 @@ def test_what_configuring_cannot_mend_is_named(tmp_path, facts, message):
 
 
 def test_doctor_and_the_preflight_report_the_machine_and_change_nothing(tmp_path, monkeypatch):
-    from gpuyard.components.checks import Concern
-
     machine = Workstation(tmp_path, **FRESH, toolkit="1.17.8")
     for name, value in machine.env.items():
         monkeypatch.setenv(name, value)
@@ -105,6 +105,18 @@ def test_doctor_and_the_preflight_report_the_machine_and_change_nothing(tmp_path
     with pytest.raises(Concern, match=r"(?s)1\.17\.8 lets containers escape.*`up` runs"):
         check.run()
     assert machine.calls("sudo") == []
+
+
+def test_doctor_reaches_another_machine(tmp_path):
+    machine = Workstation(tmp_path)
+    with machine.over_ssh() as access:
+        (check,) = Kind.checks(stack(**access))
+        assert "suit kind" in check.run()
+        (check,) = Kind.checks(stack({"many": {"count": 4, "gpu": {}}}, **access))
+        with pytest.raises(Failure, match="need card 3"):
+            check.run()
+    (problem,) = Kind.problems(stack(host="127.0.0.1", ssh={"privateKeyPath": str(tmp_path / "none")}))
+    assert problem.path == ("cluster", "ssh", "privateKeyPath")
 
 
 def test_kind_takes_our_configuration_and_kubeadm_takes_kinds(tmp_path):
@@ -123,6 +135,7 @@ def test_kind_takes_our_configuration_and_kubeadm_takes_kinds(tmp_path):
     documents = {document["kind"]: document for document in yaml.safe_load_all(file.read_text())}
     token = documents["JoinConfiguration"]["discovery"]["bootstrapToken"]["token"]
     assert documents["InitConfiguration"]["bootstrapTokens"] == [{"token": token}]
+    assert "ExtendedResourceToleration" in str(documents["ClusterConfiguration"]["apiServer"]["extraArgs"])
     assert token != "abcdef.0123456789abcdef"
     # kind leaves `metadata` in, for its patches to match on, and kubeadm only warns of that.
     file.write_text(

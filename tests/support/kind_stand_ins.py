@@ -143,7 +143,9 @@ def nvidia_smi():
 
 def nvidia_ctk():
     if NODE:
-        return Path("/etc/containerd-default").write_text("nvidia" * ("--set-as-default" in ARGS)) and None
+        if "--set-as-default" in ARGS:
+            Path("/etc/containerd-default").write_text("nvidia")
+        return None
     if ARGS == ["--version"]:
         return f"NVIDIA Container Toolkit CLI version {MACHINE['toolkit']}\ncommit: 1.2.3"
     if ARGS == ["config"]:

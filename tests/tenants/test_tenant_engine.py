@@ -133,6 +133,18 @@ def test_the_handed_out_file_opens_its_tunnel_and_nothing_else_on_the_host(deplo
     assert not may("delete", "resourcequotas", "gpuyard")
 
 
+def test_a_new_token_shuts_out_the_old_file_and_makes_a_new_one(deployed, host):
+    def opens(text):
+        limited = Kube(yaml.safe_dump(yaml.safe_load(text) | {"current-context": TUNNEL}))
+        return limited.answers("/api/v1/namespaces/tenant-scratch/pods/scratch-0")
+
+    old = deployed.outputs()["kubeconfig-scratch"]
+    assert opens(old)
+    (urn,) = [r["urn"] for r in deployed.resources() if r["urn"].endswith(":Secret::main-tenant-scratch")]
+    deployed.up("--replace", urn)
+    assert opens(deployed.outputs()["kubeconfig-scratch"]) and wait_for(lambda: not opens(old), 60)
+
+
 def test_the_host_refuses_a_privileged_pod(deployed, host):
     container = {"name": "c", "image": "x", "securityContext": {"privileged": True}}
     with pytest.raises(KubeError, match="violates PodSecurity"):

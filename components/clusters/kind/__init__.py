@@ -14,7 +14,7 @@ from ....config.targets.kind import KindCluster
 from ... import mode
 from ...charts import ChartSource
 from ...checks import Check, Concern
-from ...cluster import Bundled, Cluster, Target, kubernetes_provider
+from ...cluster import Bundled, Cluster, GpuSupply, Target, kubernetes_provider
 from ...generated import Remembered
 from ...machine.programs import program
 from . import shell, workstation
@@ -25,11 +25,16 @@ from .shape import Shape
 class Kind(Target):
     @classmethod
     def problems(cls, stack: Stack) -> Iterator[Problem]:
-        if stack.cluster_as(KindCluster).host is None:
-            try:
-                _survey(stack)
-            except Failure as failure:
-                yield Problem(("cluster",), str(failure))
+        settings = stack.cluster_as(KindCluster)
+        if settings.host:
+            from ...hosts.listed import ssh_problems
+
+            yield from ssh_problems(settings.ssh)
+            return
+        try:
+            _survey(stack)
+        except Failure as failure:
+            yield Problem(("cluster",), str(failure))
 
     @classmethod
     def checks(cls, stack: Stack) -> Iterator[Check]:
@@ -38,8 +43,10 @@ class Kind(Target):
                 raise Concern("\n".join(warnings))
             return f"Docker{', the cards, their runtime' if stack.gpu_pools else ''} and the limits suit kind"
 
-        host = stack.cluster_as(KindCluster).host
-        yield Check(f"kind on {host.address if host else 'this machine'}", machine)
+        # Doctor reports `problems` too, and need not say a thing twice.
+        if not any(cls.problems(stack)):
+            host = stack.cluster_as(KindCluster).host
+            yield Check(f"kind on {host.address if host else 'this machine'}", machine)
 
     @classmethod
     def bundled(cls, stack: Stack) -> Bundled:
@@ -50,18 +57,24 @@ class Kind(Target):
         # Not the stack's name: two people with a stack `dev` may share the machine.
         fresh = "[new]" if mode.planning() else uuid.uuid4().hex
         owner = Remembered(f"{name}-owner", fresh, self._opts()).value
+        if shape.settings.host:
+            # Pulumi makes the remote resource before it deletes the local one, perhaps on the same machine.
+            owner = pulumi.Output.concat(owner, "-ssh")
         cluster = self._cluster(owner, self._host(owner))
         kubeconfig = self._kubeconfig(cluster)
-        inside = self._opts(cluster).merge(pulumi.ResourceOptions(deleted_with=cluster))
-        nodes = KindNodes(name, kubeconfig, shape.nodes(), bool(stack.gpu_pools), inside)
+        nodes = KindNodes(name, kubeconfig, shape.nodes(), bool(stack.gpu_pools), self._opts(cluster))
+        provider = kubernetes_provider(name, kubeconfig, cluster.id, self._opts())
         return Cluster(
-            provider=kubernetes_provider(name, kubeconfig, cluster.id, self._opts()),
+            provider=provider,
             kubeconfig=kubeconfig,
             version=stack.cluster.version,
             pools=stack.layout,
             ready=(nodes, *self._gpu_workers(cluster)),
             bundled=self.bundled(stack),
-            deleted_with=cluster,
+            gpu=GpuSupply(device_list_strategy="volume-mounts"),
+            # It comes and goes with the cluster. Were that named here, a replacement would first try to
+            # delete the content, through a provider which the engine has closed by then.
+            deleted_with=provider,
             outputs={"kind": _summary(shape)},
         )
 

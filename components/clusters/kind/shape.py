@@ -18,8 +18,16 @@ CONTROL_PLANE_TAINT = {"key": "node-role.kubernetes.io/control-plane", "effect":
 # Every node sees the machine's PCI bus, so GPU Operator would take them all for GPU nodes.
 NO_OPERANDS = {"nvidia.com/gpu.deploy.operands": "false"}
 
-# kind's own join token is the same in every cluster. The words in capitals are filled in by cluster.sh.
-_OWN_TOKEN = (
+# They name no apiVersion, so kind fits them to the node's kubeadm. cluster.sh fills in the words in capitals.
+_KUBEADM_PATCHES = (
+    # A pod that asks for a GPU needs no toleration of its own.
+    {
+        "kind": "ClusterConfiguration",
+        "apiServer": {
+            "extraArgs": {"enable-admission-plugins": "NodeRestriction,ExtendedResourceToleration"}
+        },
+    },
+    # kind's own join token is the same in every cluster.
     {"kind": "InitConfiguration", "bootstrapTokens": [{"token": "JOIN_TOKEN"}]},
     {"kind": "JoinConfiguration", "discovery": {"bootstrapToken": {"token": "JOIN_TOKEN"}}},
 )
@@ -61,7 +69,7 @@ class Shape:
             "kind": "Cluster",
             "apiVersion": "kind.x-k8s.io/v1alpha4",
             "networking": self._networking(),
-            "kubeadmConfigPatches": [yaml.safe_dump(patch) for patch in _OWN_TOKEN],
+            "kubeadmConfigPatches": [yaml.safe_dump(patch) for patch in _KUBEADM_PATCHES],
             "nodes": [node("control-plane", ()), *(node("worker", w.cards) for w in self.workers.values())],
         }
         return yaml.safe_dump(config, sort_keys=False)

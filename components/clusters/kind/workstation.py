@@ -1,11 +1,10 @@
 """The machine that kind runs on, and the two ways to run a script there: as a resource, or right now."""
 
-from __future__ import annotations
-
 import subprocess
 from typing import Any
 
 import pulumi
+from pulumi_command import local, remote
 
 from ....config.problems import Failure
 from ....config.targets.kind import KindCluster
@@ -17,20 +16,32 @@ WARNING = "warning: "
 
 def run_as_resource(
     name: str, settings: KindCluster, script: str, opts: pulumi.ResourceOptions, **arguments: Any
-) -> Any:
-    from pulumi_command import local, remote
-
+) -> local.Command | remote.Command:
     arguments |= {"stdin": script, "add_previous_output_in_env": False, "opts": opts}
     if settings.host is None:
         return local.Command(name, **arguments)
-    return remote.Command(name, connection=_connection(settings), **arguments)
+    from ...hosts.listed import reach
+    from ...hosts.remote import connection
+
+    return remote.Command(name, connection=connection(reach(settings.ssh, settings.host)), **arguments)
 
 
-def look(settings: KindCluster, script: str, *arguments: str) -> list[str]:
+def look(settings: KindCluster, script: str, verb: str) -> list[str]:
     """Run a script that changes nothing, without Pulumi. Returns its warnings, or raises its failure."""
+    if settings.host is None:
+        output = _run_here(script, verb)
+    else:
+        from ...hosts.doctor import run_over_ssh
+        from ...hosts.listed import reach
+
+        output = run_over_ssh(reach(settings.ssh, settings.host), shell.command(verb), script)
+    return [line.removeprefix(WARNING) for line in output.splitlines() if line.startswith(WARNING)]
+
+
+def _run_here(script: str, verb: str) -> str:
     try:
         result = subprocess.run(
-            [*shell.RUNNER, *arguments],
+            [*shell.RUNNER, verb],
             input=script,
             capture_output=True,
             text=True,
@@ -41,31 +52,4 @@ def look(settings: KindCluster, script: str, *arguments: str) -> list[str]:
         raise Failure(f"Docker or nvidia-smi gave no answer in {LOOK_SECONDS} s. Restart Docker.") from None
     if result.returncode:
         raise Failure(result.stderr.strip())
-    return warnings_in(result.stdout)
-
-
-def warnings_in(output: str) -> list[str]:
-    return [line.removeprefix(WARNING) for line in output.splitlines() if line.startswith(WARNING)]
-
-
-def _connection(settings: KindCluster) -> Any:
-    from pathlib import Path
-
-    from pulumi_command import remote
-
-    from ... import mode
-
-    assert settings.host
-    ssh = settings.ssh
-    key = (
-        ""
-        if mode.planning() or not ssh.private_key_path
-        else Path(ssh.private_key_path).expanduser().read_text()
-    )
-    return remote.ConnectionArgs(
-        host=settings.host.address,
-        user=settings.host.user or ssh.user,
-        port=ssh.port,
-        host_key=settings.host.host_key,
-        private_key=pulumi.Output.secret(key) if key else None,
-    )
+    return result.stdout

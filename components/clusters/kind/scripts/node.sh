@@ -52,6 +52,10 @@ UNIT
 
 # Running containers outlive this restart.
 configure_runtime() {
+  # CUDA images ask for every card through a variable, which would get a pod past the scheduler and its quota.
+  nvidia-ctk config --in-place \
+    --set accept-nvidia-visible-devices-envvar-when-unprivileged=false \
+    --set accept-nvidia-visible-devices-as-volume-mounts=true
   nvidia-ctk runtime configure --runtime=containerd --config-source=file --set-as-default
   systemctl restart containerd
   if ! grep -qE "default_runtime_name = .nvidia.$" <<<"$(containerd config dump)"; then
@@ -62,5 +66,5 @@ configure_runtime() {
 
 keep_to_own_cards "$@"
 install_toolkit
-link_ldconfig
 configure_runtime
+link_ldconfig
