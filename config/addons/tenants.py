@@ -98,6 +98,9 @@ class TenantSettings(ChartSettings):
             yield from self._pool_problems((*path, "pools"), stack)
         for key in sorted(self.quota.keys() & {GPU_QUOTA, GPU_RESOURCE, f"limits.{GPU_RESOURCE}"}):
             yield Problem((*path, "quota", key), "Set the tenant's `gpus` instead.")
+        if self.via == "cluster-api" and stack.cert_manager.enabled is False and stack.cluster.makes_nodes:
+            cure = "Cluster API needs cert-manager. Remove gpuyard:certManager.enabled, or use `chart`."
+            yield Problem((*path, "via"), cure, uses=("certManager",))
         if self.gpu_operator.enabled and not self.privileged:
             cure = "GPU Operator's pods are privileged. Set `privileged: true` on a tenant that you trust."
             yield Problem((*path, "gpuOperator"), cure)

@@ -49,6 +49,11 @@ def test_gpu_operator_inside_needs_consent_to_privileged_pods():
     assert "privileged: true" in problems(stack)["gpuyard:tenants.a.gpuOperator"]
 
 
+def test_cluster_api_needs_cert_manager():
+    stack = sandbox(certManager={"enabled": False}, tenants={"a": {"via": "cluster-api"}})
+    assert "needs cert-manager" in problems(stack)["gpuyard:tenants.a.via"]
+
+
 def test_a_switch_and_a_map_turn_on_an_inner_chart_alike():
     tenants = {"a": {"kuberay": True}, "b": {"kuberay": {"enabled": True}}, "c": None}
     assert [t.kuberay.enabled for t in parse(sandbox(tenants=tenants)).tenants.values()] == [

@@ -102,7 +102,9 @@ class Tenant:
             name=self._name,
             timeout=self._settings.timeout_seconds,
         )
-        return release and Made(release, release.status.apply(lambda status: status and status.revision))
+        if release is None:
+            return None
+        return Made(release, release.status.apply(lambda status: status and status.revision))
 
     def _by_cluster_api(self, values: Values, after: list[pulumi.Resource]) -> Made | None:
         addon, settings = self._addon, self._settings

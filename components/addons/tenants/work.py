@@ -1,7 +1,6 @@
 """The work of the steps inside a tenant. It needs the Kubernetes client, so only those steps import it."""
 
 import json
-from dataclasses import dataclass
 from pathlib import Path
 
 from ....config.addons.tenants import GPU_QUOTA
@@ -9,9 +8,10 @@ from ....config.problems import Failure
 from ...charts import Location, helm, helm_args
 from ...crds import ChartCrdsStep
 from ...dynamic import Props
-from ...health.causes import likely_cause, pod_symptom
-from ...health.gpu_run import PoolCheck
-from ...kube import Kube, is_true, wait_for
+from ...health.causes import allocatable_gpus, likely_cause, pod_symptom
+from ...health.diagnosis import NODES, Diagnosis
+from ...health.gpu_run import BUSY, PoolCheck
+from ...kube import Kube, is_true, label_selector, wait_for
 from ...machine.places import write_private
 from ...releases import MAX_HISTORY
 from .home import namespace_of
@@ -44,21 +44,21 @@ def check_gpu(props: Props) -> str:
     host, tenant, job = Kube(props["kubeconfig"]), props["tenant"], props["job"]
     if _quota_in_use(host, tenant):
         return QUOTA_IN_USE
+    if _all_in_use(host, job):
+        return BUSY
     with tunnel(props["kubeconfig"], tenant) as kubeconfig:
         kube, namespace = Kube(kubeconfig.read_text()), job["metadata"]["namespace"]
         body = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}
         kube.apply(f"/api/v1/namespaces/{namespace}", body)
-        check = _TenantCheck(kube, f"{props['pool']}, inside tenant {tenant}", 1, props["gpus"], job, host)
+        check = PoolCheck(kube, f"{props['pool']}, inside tenant {tenant}", 1, props["gpus"], job)
         return check.run(props["seconds"])
 
 
-@dataclass(frozen=True)
-class _TenantCheck(PoolCheck):
-    host: Kube
-
-    def _all_in_use(self) -> bool:
-        """A tenant does not see the pods of the others."""
-        return PoolCheck(self.host, self.pool, self.nodes, self.gpus, self.job)._all_in_use()
+def _all_in_use(host: Kube, job: Props) -> bool:
+    """Asked of the host, since a tenant does not see the pods of the others."""
+    selector = label_selector(job["spec"]["template"]["spec"]["nodeSelector"])
+    nodes = [node for node in host.items(NODES, labelSelector=selector) if allocatable_gpus(node)]
+    return bool(nodes) and not any(Diagnosis(host).free_gpus(node) > 0 for node in nodes)
 
 
 def _where(props: Props, kubeconfig: Path) -> tuple[str, ...]:
