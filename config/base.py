@@ -67,7 +67,7 @@ class Section(Model):
 
 def matching(pattern: str, cure: str) -> AfterValidator:
     def check(text: str) -> str:
-        if not re.fullmatch(pattern, text):
+        if not re.fullmatch(pattern, text, re.ASCII):
             raise ValueError(cure)
         return text
 

@@ -25,6 +25,12 @@ _WORDS = {
     for spelling in (word, word.title(), word.upper())
 }
 _NEEDS_CONFIG = "It needs one `config:` line, with the gpuyard keys indented below it."
+# What a web page or an editor leaves in a file, unseen.
+_PASTED = {
+    b"```": "Remove the lines with ```, which are Markdown.",
+    "\N{NO-BREAK SPACE}".encode(): "It, or the line above, has a no-break space. Type a plain one.",
+    b"\t": "Indent with spaces, not tabs.",
+}
 _TEXT_TAG = "tag:yaml.org,2002:str"
 # Numbers and dates, which Pulumi hands on in a spelling of its own.
 _REWRITTEN = re.compile(
@@ -148,7 +154,8 @@ def _config_node(path: Path) -> yaml.MappingNode | None:
     except yaml.MarkedYAMLError as error:
         # Its own text quotes the line, which may hold a secret.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        cure = "Check the quotes and brackets there, and indent with spaces, not tabs."
+        near = b"".join(content.splitlines()[max(line - 2, 0) : line])
+        cure = next((cure for sign, cure in _PASTED.items() if sign in near), "Check its quotes and indent.")
         raise _unreadable(path, f"Line {line} is not valid YAML: {error.problem}. {cure}") from None
     except yaml.YAMLError:
         raise _unreadable(path, "It is not UTF-8 text. Save it as UTF-8.") from None

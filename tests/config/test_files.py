@@ -39,6 +39,9 @@ LAUGHS = "config:\n  gpuyard:a0: &a0 [x, x]\n" + "".join(
     [
         ("", "needs one `config:`"),
         ("- a\n", "needs one `config:`"),
+        (f"```yaml\n{CLEAN}```\n", "Markdown"),
+        (CLEAN.replace("target: ", "target:\xa0"), "no-break space"),
+        (CLEAN.replace("    target", "\ttarget"), "not tabs"),
         (CLEAN + CLEAN, "needs one `config:`"),
         (CLEAN + "#" * MAX_FILE_BYTES, "limit is 1 MiB"),
         ("config: " + "[" * 100 + "]" * 100, "64 levels"),
@@ -46,7 +49,7 @@ LAUGHS = "config:\n  gpuyard:a0: &a0 [x, x]\n" + "".join(
         ("config:\n  gpuyard:pools: &p {a: *p}\n", "inside itself"),
         ("config:\n  gpuyard:pools: &p {<<: *p}\n", "inside itself"),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_limits_and_other_files(load, content, cause):
     with pytest.raises(StackError, match=cause):

@@ -1,5 +1,6 @@
 """The real CLI hands the program the same stack that `gpuyard plan` reads from the file."""
 
+import json
 import re
 
 import pytest
@@ -36,7 +37,8 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(preview, spelling, tmp_
     result, read = preview(SAME[spelling])
     assert result.returncode == 0, result.output
     (tmp_path / "clean.yaml").write_text(CLEAN)
-    assert read.read_text() == load_file(tmp_path / "clean.yaml").model_dump_json(serialize_as_any=True)
+    clean = load_file(tmp_path / "clean.yaml").model_dump(mode="json", serialize_as_any=True)
+    assert json.loads(read.read_text()) == clean
 
 
 @pytest.mark.parametrize("spelling", REFUSED)
