@@ -69,10 +69,14 @@ def why_unplaced(pod: Object, nodes: list[Object], pools: Sequence[Pool], claims
     tolerated = [node for node in equipped if not untolerated(spec, node)]
     if not tolerated:
         ((taint, _),) = Counter(untolerated(spec, node)[0] for node in equipped).most_common(1)
-        return _taint_cure(taint, pools)
+        return _taint_cure(taint, _pools_of(equipped, pools))
     if too_large := _too_large(spec, tolerated):
         return too_large
-    return _no_room(pod, [pool for pool in pools if any(in_pool(pool, node) for node in tolerated)], nodes)
+    return _no_room(pod, _pools_of(tolerated, pools), nodes)
+
+
+def _pools_of(nodes: list[Object], pools: Sequence[Pool]) -> list[Pool]:
+    return [pool for pool in pools if any(in_pool(pool, node) for node in nodes)]
 
 
 def _tolerates(toleration: Object, taint: Object) -> bool:
@@ -143,7 +147,7 @@ def _taint_cure(taint: str, pools: Sequence[Pool]) -> str:
     fact = f"It does not tolerate the taint {taint}."
     if owners := [pool.name for pool in pools if taint in map(str, pool.taints)]:
         return f"{fact} To use pool {owners[0]}, give the pod a toleration for it."
-    return f"{fact} No pool declares that taint. Add it to the pool's `taints`, or take it off the nodes."
+    return f"{fact} The nodes' pool does not declare it. Add it to the pool's `taints`, or take it off the nodes."
 
 
 def _too_large(spec: Object, nodes: list[Object]) -> str | None:

@@ -123,7 +123,7 @@ def test_it_does_not_compete_with_people_s_jobs(kube, namespace):
 def test_a_taint_that_the_pool_does_not_declare(kube, namespace):
     with tainted(kube):
         said = failure_of(check(kube, namespace))
-    assert "does not tolerate the taint team=vision:NoSchedule. No pool declares that taint" in said
+    assert "does not tolerate the taint team=vision:NoSchedule. The nodes' pool does not" in said
     assert "The scheduler says: 0/2 nodes are available" in said
 
 
