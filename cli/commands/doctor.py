@@ -26,10 +26,11 @@ def doctor(
 
     project = project_folder(file.absolute().parent if file else Path.cwd())
     name = stack or (file.stem.removeprefix("Pulumi.") if file else only_stack(project))
-    patient = Patient.read(file or stack_file(project, name), project, name)
-    target = patient.stack.cluster.target
+    file = file.absolute() if file else stack_file(project, name)
     # Relative paths in a stack start where Pulumi runs its program.
     os.chdir(project)
+    patient = Patient.read(file, project, name)
+    target = patient.stack.cluster.target
     findings = Findings(as_json)
     findings.run([*machine.checks(project, target == "sandbox"), *patient.checks()], timeout)
     findings.finish(stack=name, target=target)

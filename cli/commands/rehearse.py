@@ -1,6 +1,7 @@
 """`rehearse`: will the pods fit? Asked of a real scheduler, before any money is spent."""
 
 import json
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -35,7 +36,9 @@ def rehearse(
         objects = read_manifests(manifest or [])
     except BadManifest as error:
         raise typer.BadParameter(str(error), param_hint="--manifest") from None
-    report = Rehearsal(Script.of(file, mirror), objects, namespace, timeout).run()
+    script = Script.of(file, mirror)
+    os.chdir(script.project)
+    report = Rehearsal(script, objects, namespace, timeout).run()
     print(json.dumps(report.document(), indent=2) if as_json else report.text())
     raise typer.Exit(report.exit_code)
 

@@ -1,5 +1,6 @@
 """The Pulumi program of a rehearsal. It reads its script from its folder, and leaves its outcome there."""
 
+import asyncio
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -9,12 +10,14 @@ import pulumi
 from ...components.charts import ChartSource
 from ...components.cluster import Bundled, Cluster, Target
 from ...components.clusters.sandbox import Sandbox
+from ...components.crds import CRDS, ESTABLISH_SECONDS
+from ...components.kube import is_true, wait_for
 from ...components.platform import Platform
 from ...components.program import PLATFORM_NAME
 from ...config import Stack, StackError
 from ...config.problems import Failure
 from .script import Script
-from .stage import OUTCOME, RELEASE, SCRIPT
+from .stage import OUTCOME, RELEASE, SCRIPT, Stage
 
 
 def main() -> None:
@@ -53,5 +56,27 @@ def _without_waiting(args: pulumi.ResourceTransformationArgs) -> pulumi.Resource
     if args.type_ != RELEASE:
         return None
     props = args.props if isinstance(args.props, dict) else vars(args.props)
-    props["skip_await"] = True
+    earlier = pulumi.Output.from_input(args.opts.depends_on or [])
+    done = earlier.apply(lambda resources: pulumi.Output.all(*(resource.urn for resource in resources)))
+    props["skip_await"] = done.apply(lambda _: asyncio.to_thread(_await_crds))
     return pulumi.ResourceTransformationResult(args.props, args.opts)
+
+
+def _await_crds() -> bool:
+    """The one part of Helm's wait that later releases need: the kinds of the earlier ones are served."""
+    kube = Stage(Path.cwd()).plane.kube()
+
+    def all_served() -> bool:
+        groups = {
+            version["groupVersion"]
+            for group in kube.request("GET", "/apis")["groups"]
+            for version in group["versions"]
+        }
+        return all(
+            is_true(crd, "Established")
+            and any(f"{crd['spec']['group']}/{each['name']}" in groups for each in crd["spec"]["versions"])
+            for crd in kube.items(CRDS)
+        )
+
+    wait_for(all_served, ESTABLISH_SECONDS, 1)
+    return True

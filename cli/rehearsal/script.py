@@ -1,6 +1,7 @@
 """What a rehearsal works from: the stack's config, and what its real target would bring."""
 
 import json
+from contextlib import chdir
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -24,6 +25,8 @@ MIRROR_KEY = f"{NAMESPACE}:mirror"
 
 @dataclass(frozen=True)
 class Script:
+    # Where the stack's relative paths start.
+    project: str
     config: dict[str, Any]
     secrets: list[KeyPath]
     bundled: Bundled
@@ -34,8 +37,10 @@ class Script:
     @classmethod
     def of(cls, path: Path, mirror: str | None) -> "Script":
         """The real target is only planned, so none of its hosts, keys or accounts is touched."""
-        file = read_file(path)
-        stack = parse(file.config, secrets=file.secrets, found=file.problems)
+        file, project = read_file(path), project_folder(path.absolute().parent)
+        with chdir(project):
+            stack = parse(file.config, secrets=file.secrets, found=file.problems)
+            real = _planned_cluster(stack)
         if sum(pool.min for pool in stack.layout) > MAX_NODES:
             cure = f"A rehearsal starts at most {MAX_NODES} nodes. Rehearse a copy with smaller pools."
             raise StackError([Problem(("pools",), cure)])
@@ -43,9 +48,10 @@ class Script:
         if mirror:
             config[MIRROR_KEY] = _anchored(mirror, Path.cwd())
         elif stack.mirror:
-            config[MIRROR_KEY] = _anchored(stack.mirror, project_folder(path.absolute().parent))
-        real = _planned_cluster(stack)
-        return cls(config, file.secrets, real.bundled, real.gpu, real.cni, real.kubelets_verifiable)
+            config[MIRROR_KEY] = _anchored(stack.mirror, project)
+        return cls(
+            str(project), config, file.secrets, real.bundled, real.gpu, real.cni, real.kubelets_verifiable
+        )
 
     @cached_property
     def stack(self) -> Stack:

@@ -22,6 +22,7 @@ from ...components.sandbox import nodes
 from ...components.sandbox.control_plane import ControlPlane
 from ...components.sandbox.folders import folder_for
 from ...config import Problem, StackError
+from ...config.aws.catalogue import PROJECT_FOLDER as CATALOGUE
 from ...config.problems import Failure
 from .. import interrupts
 from ..local_stack import LocalStack
@@ -55,6 +56,7 @@ class Stage:
         (self.folder / "Pulumi.yaml").write_text(yaml.safe_dump({"name": "rehearsal", "runtime": runtime}))
         (self.folder / "__main__.py").write_text(f"from {__package__}.program import main\n\nmain()\n")
         (self.folder / SCRIPT).write_text(script.dumps())
+        (self.folder / CATALOGUE).symlink_to(script.project / CATALOGUE)
         self.local.prepare()
         self.plane.start()
         self.plane.set_nodes(nodes.describe(script.stack.layout))
