@@ -51,6 +51,7 @@ def checks(stack: Stack) -> Iterator[Check]:
     return doctor.account_checks(Account.of(stack), ec2.ec2_pools(stack), ec2.demands(stack))
 
 
+@region.plain_errors()
 def fleet(name: str, stack: Stack, parent: pulumi.Resource) -> Fleet:
     settings, pools = cast(Ec2Cluster, stack.cluster), ec2.ec2_pools(stack)
     scope = Scope(name, default_cluster_name(name), Account.of(stack), settings.tags, parent)
@@ -102,9 +103,8 @@ def _new_network(
 
 
 def _own_network(scope: Scope, settings: Ec2Cluster, found: region.Region) -> _Network:
-    subnet_id = _unchanged(scope, settings)
     if mode.planning():
-        return _Network(cast(str, pulumi.output.UNKNOWN), {min(found.zones): subnet_id}, [])
+        return _Network(cast(str, pulumi.output.UNKNOWN), {min(found.zones): _unchanged(scope, settings)}, [])
     subnet, path = aws.ec2.get_subnet(id=settings.subnet, opts=scope.invoke_opts), ("cluster", "subnet")
     zone = subnet.availability_zone
     if not subnet.map_public_ip_on_launch:
@@ -113,6 +113,7 @@ def _own_network(scope: Scope, settings: Ec2Cluster, found: region.Region) -> _N
         raise StackError(
             [Problem(path, f"{zone} does not offer the type of pool {strays[0]}. Give another subnet.")]
         )
+    subnet_id = _unchanged(scope, settings)
     return _Network(subnet_id.apply(lambda _: subnet.vpc_id), {zone: subnet_id}, [])
 
 

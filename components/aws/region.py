@@ -1,6 +1,7 @@
 """What a region offers this account. Under `gpuyard plan` nothing is asked, and three zones are assumed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import pulumi
@@ -9,6 +10,7 @@ import pulumi_aws as aws
 from ...config import Problem, StackError
 from ...config.aws.instances import InstancePool
 from ...config.aws.quotas import Demand, needs
+from ...config.problems import Failure
 from .. import mode
 from .scope import Scope
 
@@ -25,6 +27,18 @@ class Region:
 class Ami:
     id: str
     root_device: str
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """A look-up that AWS refuses is no fault of the program, so it gets no traceback."""
+    try:
+        yield
+    except Exception as error:
+        if not str(error).startswith("invoke of "):
+            raise
+        cure = "Check the stack's ids and its `aws:` keys. `gpuyard doctor` tries the credentials."
+        raise Failure(f"AWS could not be asked, and nothing was changed: {error}\n{cure}") from None
 
 
 def survey(scope: Scope, pools: Mapping[str, InstancePool], named: Iterable[str] = ()) -> Region:

@@ -1,8 +1,8 @@
 """The `eks` target: a managed control plane, and a managed node group for each pool."""
 
-import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
+from typing import Any
 
 import pulumi
 
@@ -13,6 +13,7 @@ from ....config.pins.charts import CLUSTER_AUTOSCALER, Chart
 from ....config.problems import Failure
 from ....config.targets.eks import EksCluster
 from ...aws import cli, doctor
+from ...aws.region import plain_errors
 from ...aws.scope import Scope, default_cluster_name
 from ...charts import ChartSource
 from ...checks import Check
@@ -45,6 +46,7 @@ class Eks(Target):
     def charts(cls, stack: Stack) -> Iterator[Chart]:
         yield CLUSTER_AUTOSCALER.at(stack.cluster_as(EksCluster).autoscaler.version)
 
+    @plain_errors()
     def build(self, name: str, stack: Stack, charts: ChartSource) -> Cluster:
         settings, account = stack.cluster_as(EksCluster), Account.of(stack)
         scope = Scope(name, settings.name or default_cluster_name(name), account, settings.tags, self)
@@ -86,33 +88,26 @@ class Eks(Target):
             outputs={
                 # People pass this one around, so it has none of the stack's own keys.
                 "kubeconfig": pulumi.Output.secret(kubeconfig(scope, plane.cluster, with_keys=False)),
-                "eks": {
-                    "name": scope.cluster,
-                    "region": account.region,
-                    "vpcId": plane.cluster.vpc_config.vpc_id,
-                    "securityGroupId": plane.cluster.vpc_config.cluster_security_group_id,
-                    "nodeGroups": {pool: group.node_group_name for pool, group in nodes.items()},
-                    "connect": shlex.join(
-                        [
-                            "aws",
-                            "eks",
-                            "update-kubeconfig",
-                            "--name",
-                            scope.cluster,
-                            "--region",
-                            account.region,
-                        ]
-                    ),
-                },
+                "eks": _describe(scope, plane, nodes),
             },
         )
+
+
+def _describe(scope: Scope, plane: control_plane.ControlPlane, nodes: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        "name": scope.cluster,
+        "region": scope.account.region,
+        "vpcId": plane.cluster.vpc_config.vpc_id,
+        "securityGroupId": plane.cluster.vpc_config.cluster_security_group_id,
+        "nodeGroups": {pool: group.node_group_name for pool, group in nodes.items()},
+    }
 
 
 def _gpu_supply(stack: Stack) -> GpuSupply:
     """The stack's checks have made sure that every GPU pool agrees."""
     pools = stack.pools_as(EksPool)
     in_image = all(pools[pool.name].image.driver == "host" for pool in stack.gpu_pools)
-    return GpuSupply(driver_on_host=in_image, toolkit_on_host=in_image)
+    return GpuSupply(driver_on_host=in_image, toolkit_on_host=in_image, mig_needs_reboot=True)
 
 
 def _signs_in(account: Account) -> str:

@@ -51,7 +51,13 @@ def after_nodes(
     role = roles.role(
         scope, "ebs-csi", roles.PODS, roles.managed(scope, "service-role/AmazonEBSCSIDriverPolicy")
     )
-    values = {"controller": {"extraVolumeTags": scope.inherited_tags()}}
+    # The driver takes its tags as one comma-separated flag, and does not start with a reserved one.
+    tags = {
+        key: value
+        for key, value in scope.inherited_tags().items()
+        if "," not in key + value and not key.startswith("kubernetes.io")
+    }
+    values = {"controller": {"extraVolumeTags": tags}}
     return [
         dns,
         _addon(scope, cluster, "aws-ebs-csi-driver", chosen, [dns], values, ("ebs-csi-controller-sa", role)),

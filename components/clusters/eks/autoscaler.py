@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 from typing import TYPE_CHECKING
 
 import pulumi
@@ -73,6 +75,8 @@ def autoscaler_values(stack: Stack, cluster: str, region: str) -> Values:
         "image": {"tag": AUTOSCALER_TAGS[settings.version]},
         "rbac": {"serviceAccount": {"name": NAME}},
         "resources": {"requests": {"cpu": "100m", "memory": "300Mi"}},
+        # It remembers an emptied group's last node until it restarts, whatever has changed since.
+        "podAnnotations": {"gpuyard.io/node-shapes": _shapes_digest(stack)},
         "expanderPriorities": priorities(stack),
         "extraArgs": {
             "expander": "priority,least-waste",
@@ -88,6 +92,13 @@ def autoscaler_values(stack: Stack, cluster: str, region: str) -> Values:
             "max-node-provision-time": "30m" if builds_drivers else "15m",
         },
     }
+
+
+def _shapes_digest(stack: Stack) -> str:
+    shapes = [
+        [dict(pool.labels), sorted(map(str, pool.taints)), template_tags(pool)] for pool in stack.layout
+    ]
+    return f"sha256-{hashlib.sha256(json.dumps(shapes, sort_keys=True).encode()).hexdigest()[:12]}"
 
 
 def statements(scope: Scope) -> list[roles.Statement]:

@@ -120,7 +120,8 @@ class NodeGroups:
         tags = scope.inherited_tags(pool.name) | {POOL_LABEL: pool.name}
         return aws.ec2.LaunchTemplate(
             f"{scope.name}-{pool.name}",
-            name_prefix=f"{scope.cluster}-{pool.name}-",
+            # A group cannot switch between EKS's image and its own. A new template replaces it.
+            name_prefix=f"{scope.cluster}-{pool.name}-{'own-image-' if image else ''}",
             update_default_version=True,
             image_id=image and image.id,
             user_data=self._user_data(pool, settings),
