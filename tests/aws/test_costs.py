@@ -1,0 +1,158 @@
+"""The estimate, and `gpuyard prices` against a stand-in for AWS's price list site."""
+
+import csv
+import functools
+import json
+import subprocess
+import threading
+from datetime import date
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from gpuyard.config import StackError, parse
+from gpuyard.config.aws import catalogue
+from gpuyard.config.files import read_file
+from gpuyard.config.pins.aws import EKS_EXTENDED_SUPPORT
+from support.aws_account import acceptance, ec2, eks, gpu_pool
+from support.paths import GPUYARD, shared
+
+
+def cost(config):
+    stack = parse(config)
+    return stack.cluster.cost(stack)
+
+
+@pytest.fixture(autouse=True)
+def in_standard_support(monkeypatch):
+    """Otherwise these figures would change on the day that the default minor leaves it."""
+    monkeypatch.setitem(EKS_EXTENDED_SUPPORT, "1.36", date.max)
+
+
+def test_the_batch_stack_idles_cheaply_with_nothing_on_gpus():
+    config = read_file(shared("stacks", "eks-autoscale.yaml")).config
+    full = cost(config)
+    assert (
+        full.idle == pytest.approx((0.10 + 0.045 + 0.005 + 0.096) * 730 + 1 + 100 * 0.08) and full.idle < 200
+    )
+    assert [item.idle for item in full.items if "a10g" in item.name or "simulator" in item.name] == [0] * 4
+    assert full.peak > (4 * 1.006 + 4 * 5.672) * 730
+    assert "us-east-1 as of 20" in full.notes[0] and full.notes[-1].startswith("Left out: traffic")
+    config["gpuyard:cluster"]["network"] = {"nat": "none"}
+    assert cost(config).idle == pytest.approx(full.idle - 0.045 * 730) and cost(config).idle < 160
+
+
+def test_vms_cost_the_same_idle_as_busy():
+    stack = acceptance("ec2-k3s")
+    found = stack.cluster.cost(stack)
+    disks = 500 * 0.08 + 2 * 175 * 0.04
+    assert found.idle == found.peak == pytest.approx((0.096 + 2 * 0.8048 + 3 * 0.005) * 730 + disks, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("config", "more_when_idle"),
+    [
+        (eks(version="1.34"), 0.5 * 730),
+        (eks(network={"nat": "per-zone"}), 2 * 0.05 * 730),
+        (eks({"p": gpu_pool(reservation="cr-0123456789abcdef0", zone="us-east-1a")}), 4 * 1.006 * 730),
+        (eks({"p": gpu_pool(instanceTypes=["g6.xlarge", "g5.xlarge"], min=1)}), 1.006 * 730 + 16 + 7),
+    ],
+)
+def test_what_adds_to_the_idle_cost(config, more_when_idle):
+    assert cost(config).idle - cost(eks()).idle == pytest.approx(more_when_idle)
+
+
+def test_a_price_is_never_guessed():
+    unknown = cost(eks({"p": gpu_pool("g9.xlarge", gpu={"count": 1})}))
+    assert (unknown.idle, unknown.peak) == (cost(eks()).idle, None)
+    assert any("No price is known for g9.xlarge" in note for note in unknown.notes)
+    for config in (eks(), ec2()):
+        elsewhere = cost(config | {"aws:region": "eu-west-1"})
+        assert (elsewhere.idle, elsewhere.peak) == (
+            None,
+            None,
+        ) and "gpuyard prices eu-west-1" in elsewhere.notes[0]
+
+
+def test_a_damaged_catalogue_file_is_named(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    catalogue.PROJECT_FOLDER.mkdir()
+    (catalogue.PROJECT_FOLDER / "us-east-1.json").write_text("<<<<<<< HEAD")
+    with pytest.raises(StackError, match=r"aws-catalogue/us-east-1\.json is not a readable"):
+        cost(eks())
+
+
+LINUX = {
+    "Tenancy": "Shared",
+    "Operating System": "Linux",
+    "Pre Installed S/W": "NA",
+    "CapacityStatus": "Used",
+    "MarketOption": "OnDemand",
+    "Instance Type": "m6i.large",
+    "usageType": "EU-BoxUsage:m6i.large",
+}
+# Made-up prices, in the layout of AWS's files. Only the first row for a thing is the right one.
+OFFERS = {
+    "AmazonEC2": [
+        (0.2, LINUX),
+        (0.3, LINUX | {"Operating System": "Windows"}),
+        (0.4, LINUX | {"TermType": "Reserved"}),
+        (0.0, LINUX | {"MarketOption": "CapacityBlock"}),
+        (0.5, LINUX | {"Location Type": "AWS Outposts"}),
+        (0.05, {"usageType": "EU-NatGateway-Hours"}),
+        (9.0, {"usageType": "EU-RegionalNatGateway-Hours"}),
+        (0.1, {"usageType": "EU-EBS:VolumeUsage.gp3"}),
+        (45.0, {"usageType": "EU-EBS:VolumeP-Throughput.gp3"}),
+    ],
+    "AmazonEKS": [(0.1, {"usageType": "EU-AmazonEKS-Hours:perCluster"})],
+    "AmazonVPC": [(0.01, {"usageType": "EU-PublicIPv4:InUseAddress"})],
+    "awskms": [(2.0, {"usageType": "eu-west-1-KMS-Keys"})],
+}
+
+
+@pytest.fixture
+def site(tmp_path):
+    common = {"TermType": "OnDemand", "Currency": "USD", "Unit": "Hrs", "Location Type": "AWS Region"}
+    for offer, rows in OFFERS.items():
+        file = tmp_path / f"site/offers/v1.0/aws/{offer}/current/eu-west-1/index.csv"
+        file.parent.mkdir(parents=True)
+        with file.open("w", newline="") as stream:
+            preamble = {
+                "FormatVersion": "v1.0",
+                "Disclaimer": "A, b",
+                "Publication Date": "2027-01-02T03:04:05Z",
+            }
+            csv.writer(stream).writerows((preamble | {"Version": "1", "OfferCode": offer}).items())
+            writer = csv.DictWriter(stream, [*common, "PricePerUnit", *LINUX], quoting=csv.QUOTE_ALL)
+            writer.writeheader()
+            writer.writerows(common | {"PricePerUnit": price} | row for price, row in rows)
+    handler = functools.partial(SimpleHTTPRequestHandler, directory=tmp_path / "site")
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def refresh(folder, site, region):
+    return subprocess.run(
+        [GPUYARD, "prices", region, "--from", site], cwd=folder, capture_output=True, text=True
+    )
+
+
+def test_refreshed_prices_are_used_and_a_failed_refresh_keeps_them(site, tmp_path, monkeypatch):
+    assert refresh(tmp_path, site, "eu-west-1").returncode == 0
+    monkeypatch.chdir(tmp_path)
+    found = cost(eks() | {"aws:region": "eu-west-1"})
+    assert (
+        found.idle == pytest.approx((0.1 + 0.05 + 0.01 + 0.2) * 730 + 2 + 10)
+        and "2027-01-02" in found.notes[0]
+    )
+
+    (tmp_path / "site/offers/v1.0/aws/AmazonEC2/current/eu-west-1/index.csv").write_text(
+        "<html>Sign in</html>"
+    )
+    for region, message in (("eu-west-1", "is not a price list"), ("eu-west-9", "404")):
+        failed = refresh(tmp_path, site, region)
+        assert failed.returncode == 1 and message in failed.stderr and "Traceback" not in failed.stderr
+    (file,) = catalogue.PROJECT_FOLDER.iterdir()
+    assert json.loads(file.read_text())["instances"] == {"m6i.large": 0.2}

@@ -1,0 +1,138 @@
+"""The kubeconfig and `gpuyard doctor`'s checks, through the real aws CLI on moto."""
+
+import json
+import os
+import subprocess
+import threading
+from base64 import urlsafe_b64decode
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+import yaml
+
+from gpuyard.cli.commands.prices import _types
+from gpuyard.components.aws import ec2_hosts
+from gpuyard.components.checks import Concern
+from gpuyard.components.clusters.eks import Eks
+from gpuyard.components.clusters.eks.kubeconfig import kubeconfig_text
+from gpuyard.config import parse
+from gpuyard.config.aws.account import Account
+from gpuyard.config.aws.catalogue import instance_types
+from gpuyard.config.problems import Failure
+from support.aws_account import ACCOUNT, ec2, eks, gpu_pool
+from support.aws_moto import cli_bin, running_moto
+
+ROLE = {"aws:assumeRoles": [{"roleArn": f"arn:aws:iam::{ACCOUNT}:role/deployer"}]}
+KEYS = {"aws:accessKey": "STACKKEY", "aws:secretKey": "secret"}
+
+
+class StandInQuotas(BaseHTTPRequestHandler):
+    """moto has no EC2 quotas. This has 8 vCPUs for G instances, and refuses to tell any other."""
+
+    def do_POST(self):
+        asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        allowed = asked == {"ServiceCode": "ec2", "QuotaCode": "L-DB2E81BA"}
+        self.send_response(200 if allowed else 400)
+        self.end_headers()
+        self.wfile.write(
+            json.dumps({"Quota": {"Value": 8.0}} if allowed else {"__type": "AccessDeniedException"}).encode()
+        )
+
+
+@pytest.fixture(scope="module", autouse=True)
+def signed_in(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("moto")
+    (folder / "credentials").write_text(
+        "[lab]\naws_access_key_id = PROFILEKEY\naws_secret_access_key = secret\n"
+    )
+    (folder / "aws").symlink_to(cli_bin() / "aws")
+    with (
+        running_moto(folder) as env,
+        ThreadingHTTPServer(("127.0.0.1", 0), StandInQuotas) as quotas,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        threading.Thread(target=quotas.serve_forever, daemon=True).start()
+        env |= {
+            "PATH": f"{folder}:{env['PATH']}",
+            "AWS_ENDPOINT_URL_SERVICE_QUOTAS": f"http://127.0.0.1:{quotas.server_port}",
+        }
+        for name in os.environ.keys() - env.keys():
+            patch.delenv(name)
+        for name, value in env.items():
+            patch.setenv(name, value)
+        yield
+        quotas.shutdown()
+
+
+def outcomes(checks):
+    found = {}
+    for check in checks:
+        try:
+            found[check.name] = ("ok", check.run())
+        except (Failure, Concern) as error:
+            found[check.name] = (type(error).__name__, str(error))
+    return found
+
+
+@pytest.mark.parametrize(
+    ("config", "with_keys", "signer"),
+    [
+        ({"aws:profile": "lab"}, True, "PROFILEKEY"),
+        ({"aws:profile": "lab"} | ROLE, True, "ASIA"),
+        (KEYS, True, "STACKKEY"),
+        (KEYS, False, "testing"),
+    ],
+)
+def test_the_kubeconfig_signs_in_as_the_stack_does(config, with_keys, signer):
+    account = Account({"aws:region": "eu-west-1", **config})
+    text = kubeconfig_text(account, "lab", "https://cluster.example.invalid", "Q0E=", with_keys=with_keys)
+    plugin = yaml.safe_load(text)["users"][0]["user"]["exec"]
+    env = os.environ | {each["name"]: each["value"] for each in plugin.get("env", ())}
+    answer = json.loads(subprocess.check_output([plugin["command"], *plugin["args"]], env=env))
+    assert answer["apiVersion"] == plugin["apiVersion"]
+    url = urlsafe_b64decode(answer["status"]["token"].removeprefix("k8s-aws-v1.") + "==").decode()
+    (credential,) = parse_qs(urlsplit(url).query)["X-Amz-Credential"]
+    assert credential.startswith(signer) and "/eu-west-1/" in credential
+
+
+def test_doctor_finds_the_identity_and_a_low_quota():
+    found = outcomes(Eks.checks(parse(eks({"a10g": gpu_pool()}) | ROLE)))
+    assert found["aws CLI"][0] == found["EC2 instance types"][0] == "ok"
+    assert "assumed-role/deployer" in found["AWS credentials"][1]
+    kind, message = found["EC2 quota for on-demand G and VT instances"]
+    assert kind == "Concern" and "L-DB2E81BA --desired-value 16" in message
+    kind, message = found["EC2 quota for on-demand standard instances"]
+    assert kind == "Concern" and "could not be read" in message
+
+
+def test_doctor_finds_a_type_that_the_zone_lacks():
+    found = outcomes(
+        ec2_hosts.checks(parse(ec2({"l4": {"instanceTypes": "g6.xlarge", "zone": "us-east-1e"}})))
+    )
+    assert (
+        found["EC2 instance types"][0] == "Failure"
+        and "g6.xlarge in us-east-1e" in found["EC2 instance types"][1]
+    )
+    assert found["EC2 quota for on-demand G and VT instances"][0] == "ok"
+
+
+def test_doctor_finds_a_profile_that_is_not_there():
+    check = next(ec2_hosts.checks(parse(ec2() | {"aws:profile": "absent"})))
+    with pytest.raises(Failure, match=r"(?s)absent.*aws sso login"):
+        check.run()
+
+
+def test_eks_needs_the_cli_and_ec2_does_not(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "get-token" in str(*Eks.problems(parse(eks())))
+    assert [kind for kind, _ in outcomes(Eks.checks(parse(eks()))).values()] == ["Failure"]
+    assert [kind for kind, _ in outcomes(ec2_hosts.checks(parse(ec2()))).values()] == ["Concern"]
+
+
+def test_refreshed_types_agree_with_the_catalogue():
+    types = _types("us-east-1").types
+    for name in ("g5.12xlarge", "g6f.large", "p5.48xlarge", "m7g.large"):
+        assert types[name] == instance_types()[name]
+    # EKS's own table of pods by type has these.
+    assert (types["m6i.large"].pods, types["t3.medium"].pods, types["p5.48xlarge"].pods) == (29, 17, 100)
