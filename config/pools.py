@@ -70,6 +70,7 @@ class Pool:
     cpus: int | None = None
     memory_gib: float | None = None
     disk_gib: int | None = None
+    max_pods: int | None = None
     arch: Literal["amd64", "arm64"] | None = None
     # Every label and taint that the pool's nodes carry.
     labels: Mapping[str, str] = field(default_factory=dict)

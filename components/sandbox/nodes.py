@@ -15,7 +15,7 @@ SIMULATED = "gpuyard.io/simulated"
 PAUSED = "gpuyard.io/simulator-paused"
 SHAPE = "gpuyard.io/shape"
 
-DEFAULT_CPUS, DEFAULT_GIB, DEFAULT_DISK_GIB = 8, 32, 200
+DEFAULT_CPUS, DEFAULT_GIB, DEFAULT_DISK_GIB, DEFAULT_PODS = 8, 32, 200, 110
 
 
 def describe(pools: Iterable[Pool], pod_start_seconds: float = 0) -> Object:
@@ -31,7 +31,7 @@ def _template(pool: Pool) -> Object:
         "cpu": str(cpus),
         "memory": f"{mib}Mi",
         "ephemeral-storage": f"{pool.disk_gib or DEFAULT_DISK_GIB}Gi",
-        "pods": "110",
+        "pods": str(pool.max_pods or DEFAULT_PODS),
     }
     if pool.gpu:
         capacity[GPU_RESOURCE] = str(pool.gpu.allocatable)
