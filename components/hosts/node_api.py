@@ -51,7 +51,7 @@ def settle(kube: Kube, name: str, labels: dict[str, str], taints: list[Object]) 
     def attempt() -> bool:
         node = kube.get(f"{NODES}/{name}")
         if node is None:
-            raise Failure(f"Node {name} was deleted. Give its host `dead: true` for one `up`, to rejoin it.")
+            raise Failure(f"Node {name} was deleted. Reboot its host, so that it registers again.")
         try:
             return not (patch := settled(node, labels, taints)) or bool(kube.patch(f"{NODES}/{name}", patch))
         except KubeError as error:

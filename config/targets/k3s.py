@@ -25,9 +25,9 @@ class Checksums(Model):
 
 
 class K3sDownloads(Downloads):
-    k3s: Url = pins.K3S_URL
+    k3s: Url = Field(pins.K3S_URL, alias="k3s")
     """k3s's releases."""
-    k3s_sha256: Checksums = Field(default_factory=lambda: Checksums())
+    k3s_sha256: Checksums = Field(default_factory=lambda: Checksums(), alias="k3sSha256")
     """Checksums to require, in place of those that are published beside the release."""
 
 

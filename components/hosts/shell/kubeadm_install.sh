@@ -43,7 +43,7 @@ upgrade() {
   else
     step "upgrade the kubelet's settings" kubeadm upgrade node
   fi
-  DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 step "upgrade the kubelet" apt-get --yes --no-download \
+  DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 step "upgrade the kubelet" apt-get --yes \
     -o DPkg::Lock::Timeout=900 -o Dpkg::Options::=--force-confold --allow-change-held-packages \
     install "kubelet=${RELEASE#v}-*"
   step "hold the kubelet" apt-mark hold kubelet

@@ -13,7 +13,7 @@ turn_swap_off() {
 ensure_containerd() {
   local wanted major name content config=/etc/containerd/config.toml hosts=/etc/containerd/gpuyard.d
   local unit=/etc/systemd/system/containerd.service.d/gpuyard.conf
-  major=$(containerd --version 2>/dev/null | grep -oPm1 ' v?\K\d+(?=\.\d+\.)') || true
+  major=$(containerd --version 2>/dev/null | grep -oP '^\S+ \S+ v?\K\d+') || true
   if ((${major:-0} < CONTAINERD_MAJOR)); then
     add_source containerd "$CONTAINERD_URL/$(os ID)/gpg" "$CONTAINERD_URL/$(os ID)" "$(os VERSION_CODENAME) stable"
     apt_install "containerd.io=$CONTAINERD_MAJOR.*"

@@ -11,23 +11,32 @@ module_kind() {
 
 is_offered() { [[ $(apt-cache policy "$1") == *Candidate:\ [0-9]* ]]; }
 
-# Canonical's prebuilt modules are signed, so they load under Secure Boot.
+# Prints the packages named $1-FLAVOUR that follow the kernel through its updates, or else the running kernel's.
+kernel_packages() {
+  local flavour found=
+  for flavour in $(dpkg-query --show --showformat '${db:Status-Status} ${Package}\n' |
+    sed -n 's/^installed linux-image-\([a-z][^ ]*\)$/\1/p' | sed 's/^virtual/generic/'); do
+    ! is_offered "$1-$flavour" || found+=" $1-$flavour"
+  done
+  [[ -n $found ]] || ! is_offered "$1-$(uname -r)" || found=$1-$(uname -r)
+  echo "$found"
+}
+
+# Canonical's prebuilt modules are signed, so they load under Secure Boot. They may bring a newer kernel.
 install_ubuntu_driver() {
-  local kernel branch=$DRIVER_BRANCH-server driver packages
-  kernel=$(uname -r) driver=$branch$(module_kind)
-  packages=("nvidia-utils-$branch" "libnvidia-decode-$branch" "libnvidia-encode-$branch")
+  local branch=$DRIVER_BRANCH-server driver packages
+  driver=$branch$(module_kind)
   refresh_lists
-  if is_offered "linux-modules-nvidia-$driver-$kernel"; then
-    packages+=("linux-modules-nvidia-$driver-$kernel" "nvidia-headless-no-dkms-$driver")
-    # A newer kernel may be installed already, and would boot without a driver.
-    kernel=$(find /boot -name 'vmlinuz-*' -printf '%f\n' | sort --version-sort | sed -n '$s/^vmlinuz-//p')
-    [[ -z $kernel ]] || packages+=("linux-modules-nvidia-$driver-$kernel")
+  read -ra packages <<<"$(kernel_packages "linux-modules-nvidia-$driver")"
+  if ((${#packages[@]})); then
+    packages+=("nvidia-headless-no-dkms-$driver")
   elif secure_boot; then
-    fail "Secure Boot is on, and Ubuntu has no signed $driver driver for kernel $kernel." \
+    fail "Secure Boot is on, and Ubuntu has no signed $driver driver for kernel $(uname -r)." \
       "Update the kernel and reboot, or turn Secure Boot off."
   else
-    packages+=("linux-headers-$kernel" "nvidia-headless-$driver")
+    read -ra packages <<<"$(kernel_packages linux-headers) nvidia-headless-$driver"
   fi
+  packages+=("nvidia-utils-$branch" "libnvidia-decode-$branch" "libnvidia-encode-$branch")
   # A desktop would lose its screen with nouveau.
   [[ ! -e /etc/systemd/system/display-manager.service ]] || packages+=("nvidia-driver-$driver")
   apt_install "${packages[@]}"
@@ -72,7 +81,8 @@ ensure_fabric_manager() {
   local version package
   [[ -n $(nvidia_devices 0x0680) ]] || return 0
   if ! systemctl cat nvidia-fabricmanager >/dev/null 2>&1; then
-    version=$(modinfo --field version nvidia 2>/dev/null || version_of nvidia-driver-cuda)
+    version=$(modinfo --field version nvidia 2>/dev/null) ||
+      version=$(version_of nvidia-driver-cuda)$(version_of "nvidia-utils-$DRIVER_BRANCH-server")
     package=nvidia-fabricmanager-${version%%.*}
     refresh_lists
     is_offered "$package" || package=nvidia-fabricmanager

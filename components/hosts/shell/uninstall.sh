@@ -12,15 +12,22 @@ kill_containers() {
   done
 }
 
+mounts_below() {
+  findmnt --raw --noheadings --output TARGET | awk -v top="$(realpath "$1")/" 'index($0, top) == 1' | sort -r
+}
+
 # Never through a mount: a pod's volume may be someone's file server.
 erase() {
   local folder mount
   for folder; do
-    findmnt --list --noheadings --output TARGET | grep "^$folder/" | sort -r | while IFS= read -r mount; do
-      umount --lazy "$mount"
-    done
-    [[ ! -e $folder ]] || find "$folder/" -xdev -mindepth 1 -delete
-    rmdir "$folder" 2>/dev/null
+    [[ -d $folder ]] || continue
+    mounts_below "$folder" | while IFS= read -r mount; do umount --lazy "$(printf %b "$mount")"; done
+    if [[ -n $(mounts_below "$folder") ]]; then
+      echo "$folder was kept, since something is still mounted below it." >&2
+    else
+      find "$folder/" -xdev -mindepth 1 -delete
+      rmdir "$folder" 2>/dev/null
+    fi
   done
 }
 

@@ -1,0 +1,168 @@
+"""The resources of k3s and kubeadm stacks, and what they put on hosts."""
+
+import json
+import shlex
+import subprocess
+import tomllib
+from base64 import b64decode
+
+import pytest
+import yaml
+
+from gpuyard.components.clusters import k3s, kubeadm
+from gpuyard.components.hosts import registries
+from gpuyard.components.hosts.node_api import settled
+from gpuyard.components.hosts.rollout import Rollout
+from gpuyard.components.hosts.roster import RosterStep
+from gpuyard.components.machine.programs import program
+from gpuyard.config import load_file, parse
+from gpuyard.config.pins.programs import KUBERNETES_SERVER
+from gpuyard.config.problems import Failure
+from support.paths import ROOT, shared
+from support.stacks import planned
+from support.tools import shellcheck
+from support.upstream import check_values
+
+TARGETS = ("k3s", "kubeadm")
+CA = "-----BEGIN CERTIFICATE-----\nAA==\n-----END CERTIFICATE-----"
+REGISTRIES = {
+    "docker.io": {"mirrors": ["https://cache:5000/v2/hub"], "username": "me", "password": 'p"a\\s$ś'},
+    "cache:5000": {"ca": CA},
+}
+
+
+def stack(target, workers=2, **cluster):
+    pools = {
+        "control": {"role": "server", "hosts": ["10.0.0.1"]},
+        "l4": {"gpu": {"count": 1}, "hosts": [f"gpu{number}" for number in range(workers)]},
+    }
+    return {"cluster": {"target": target, **cluster}, "pools": pools}
+
+
+@pytest.mark.parametrize("name", ["k3s-ray-kubeflow", "kubeadm-lab", "ec2-k3s"])
+def test_every_add_on_of_an_acceptance_stack_waits_for_every_node(name):
+    graph = planned(load_file(shared("stacks", f"{name}.yaml")))
+    releases = [release for name, release in graph.releases.items() if name != "flannel"]
+    assert releases and len(graph.all("gpuyard:Node")) >= 3
+    assert all(graph.waits_for(release, node) for release in releases for node in graph.all("gpuyard:Node"))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_only_a_command_that_nothing_can_replace_uninstalls(target):
+    for command in planned(stack(target)).all("remote:Command"):
+        uninstalls = command.name.endswith("-uninstall")
+        assert ("delete" in command.inputs, "create" in command.inputs) == (uninstalls, not uninstalls)
+        assert not {"triggers", "environment"} & command.inputs.keys()
+        assert command.inputs["addPreviousOutputInEnv"] is False
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_nothing_changes_before_every_probe_and_new_workers_do_not_wait_for_each_other(target):
+    graph = planned(stack(target))
+    prepare, other = graph.one("Command", "main-gpu0-prepare"), graph.one("Command", "main-gpu1-install")
+    assert graph.waits_for(prepare, graph.one("Command", "main-gpu1-probe"))
+    assert not graph.waits_for(prepare, graph.one("Command", "main-10.0.0.1-install"))
+    assert not graph.waits_for(other, prepare)
+
+
+def test_the_state_grows_in_step_with_the_hosts():
+    def size(workers):
+        resources = planned(stack("kubeadm", workers)).plan.resources
+        return len(json.dumps([(resource.inputs, resource.depends_on) for resource in resources]))
+
+    few, more, most = size(10), size(20), size(30)
+    assert most - more == pytest.approx(more - few, rel=0.001)
+    assert (most - more) / 10 < 32_000
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_shellcheck_passes_the_scripts_as_hosts_get_them(target, tmp_path):
+    graph = planned(stack(target))
+    (tmp_path / "probe").write_text(graph.one("Command", "main-gpu0-probe").inputs["stdin"])
+    for step in ("gpu0-prepare", "gpu0-install", "access"):
+        _, _, text, _, *values = shlex.split(graph.one("Command", f"main-{step}").inputs["create"])
+        (tmp_path / step).write_text(text)
+        if uninstall := dict(value.split("=", 1) for value in values).get("UNINSTALL"):
+            (tmp_path / "uninstall").write_text(uninstall)
+    assert (tmp_path / "uninstall").exists()
+    # Each script leaves some of the shared variables and functions unused, and gets its values as arguments.
+    whole = ["--shell=bash", "--exclude=SC2034,SC2153,SC2329", *tmp_path.iterdir()]
+    parts = [*ROOT.glob("components/hosts/shell/*.sh"), *ROOT.glob("tests/support/hosts_stand_ins/*.sh")]
+    for arguments in (whole, parts):
+        result = subprocess.run([shellcheck(), *arguments], capture_output=True, text=True)
+        assert result.returncode == 0, result.stdout
+
+
+def test_kubeadm_accepts_both_of_its_configs(tmp_path):
+    settings = parse(stack("kubeadm", version="1.34", apiAddress="api.example.com")).cluster
+    worker = kubeadm.worker_config()[0] | kubeadm.discovery(
+        "10.0.0.1", f"abcdef.{'0' * 16}", f"sha256:{'0' * 64}"
+    )
+    for documents in (kubeadm.server_config(settings), [worker]):
+        text = yaml.safe_dump_all(documents).replace("@NODE_NAME@", "a")
+        (tmp_path / "config").write_text(text.replace("@NODE_IP@", "10.0.0.1").replace("@ADDRESS@", "a.test"))
+        line = [program(KUBERNETES_SERVER, "kubeadm"), "config", "validate", "--config", tmp_path / "config"]
+        result = subprocess.run(line, capture_output=True, text=True)
+        assert result.returncode == 0, result.stderr
+
+
+def test_flannel_has_the_pod_range_and_only_keys_of_its_chart():
+    values = planned(stack("kubeadm", podCidr="10.128.0.0/14")).releases["flannel"].inputs["values"]
+    assert values["podCidr"] == "10.128.0.0/14"
+    check_values("flannel", values)
+
+
+def test_the_device_plugin_grants_gpus_by_mounts():
+    values = planned(stack("k3s")).releases["nvidia-device-plugin"].inputs["values"]
+    assert values["deviceListStrategy"] == "volume-mounts" and "runtimeClassName" not in values
+
+
+def test_k3s_with_wireguard_tells_workers_its_public_address():
+    checked = parse(stack("k3s") | {"storage": {"enabled": True}})
+    private, public = (k3s.node_config(checked, server=True, gpu=False, wireguard=on) for on in (False, True))
+    assert private["advertise-address"] == "@NODE_IP@" and "advertise-address" not in public
+    assert (public["flannel-backend"], public["node-external-ip"]) == ("wireguard-native", "@PUBLIC_IP@")
+    assert private["disable"] == ["traefik", "servicelb", "local-storage"]
+
+
+def test_registries_keep_their_text_in_both_formats():
+    given = parse(stack("k3s", registries=REGISTRIES)).cluster.registries
+    login = {"username": "me", "password": 'p"a\\s$ś'}
+    assert yaml.safe_load(registries.k3s_registries(given))["configs"]["docker.io"] == {"auth": login}
+    config = tomllib.loads(kubeadm.containerd_config(gpu=True) + registries.containerd_logins(given))
+    cri = config["plugins"]["io.containerd.grpc.v1.cri"]
+    assert cri["registry"]["configs"] == {"registry-1.docker.io": {"auth": login}}
+    files = dict(line.split() for line in registries.containerd_hosts(given).splitlines())
+    mirror = tomllib.loads(b64decode(files["docker.io"]).decode())["host"]["https://cache:5000/v2/hub"]
+    assert mirror["ca"] == "/etc/gpuyard/ca/cache:5000.crt" and mirror["override_path"]
+
+
+def test_restarting_workers_go_in_lanes_after_the_lead():
+    rollout = Rollout.of("s2", ["s1", "s2", "s3"], ["a", "b", "c", "d", "e", "s2"], width=2)
+    assert rollout.after == {"s1": "s2", "s3": "s1", "c": "a", "d": "b", "e": "c"}
+    assert rollout.careful == set("abcde")
+
+
+@pytest.mark.parametrize(
+    ("edit", "refusal"),
+    [
+        ({"fixed": {"podCidr": "b"}}, "podCidr: The cluster was made with `a`"),
+        ({"servers": {"s": "vm-1", "w": ""}, "workers": []}, "between server and worker"),
+        ({"servers": {"s": "vm-2"}}, "No server of the cluster would be left"),
+    ],
+)
+def test_an_edit_that_would_lose_the_cluster_is_refused(edit, refusal):
+    old = {"servers": {"s": "vm-1"}, "workers": ["w"], "fixed": {"podCidr": "a"}}
+    with pytest.raises(Failure, match=refusal):
+        RosterStep().refuse(old, old | edit)
+
+
+def test_only_the_labels_and_taints_that_a_pool_gave_are_taken_away():
+    theirs, ours = {"key": "theirs", "effect": "NoSchedule"}, {"key": "ours", "effect": "NoExecute"}
+    node = {"metadata": {"resourceVersion": "1", "labels": {"theirs": ""}}, "spec": {"taints": [theirs]}}
+    owned = settled(node, {"ours": "1"}, [ours])["metadata"]["annotations"]["gpuyard.io/owned"]
+    node["metadata"] |= {"labels": {"theirs": "", "ours": "1"}, "annotations": {"gpuyard.io/owned": owned}}
+    node["spec"] = {"taints": [ours, theirs], "unschedulable": True}
+    assert settled(node, {"ours": "1"}, [ours]) == {}
+    patch = settled(node, {}, [])
+    assert (patch["metadata"]["labels"], patch["spec"]) == ({"ours": None}, {"taints": [theirs]})
