@@ -24,6 +24,10 @@ SSH_FAILED = 255
 def host_checks(stack: Stack) -> Iterator[Check]:
     if any(listed.key_problems(stack)):
         return
+    ssh = stack.cluster_as(HostCluster).ssh
+    if any(keys and listed.is_encrypted(keys) for keys in (ssh, ssh.bastion)):
+        yield Check("hosts", _not_probed)
+        return
     pools = {pool.name: pool for pool in stack.layout}
     wireguard = stack.cluster_as(HostCluster).uses_wireguard(stack)
     names: dict[str, str] = {}
@@ -32,6 +36,10 @@ def host_checks(stack: Stack) -> Iterator[Check]:
             # Only the stack's state knows its cluster's id, so any gpuyard cluster passes here.
             values = probe_values(machine, pools[machine.pool], stack, wireguard) | {"CLUSTER_ID": None}
             yield Check(f"host {machine.id}", partial(_probe, machine, command("probe", None, values), names))
+
+
+def _not_probed() -> str:
+    raise Concern("They were not probed, since only Pulumi can decrypt the SSH key. `up` probes them first.")
 
 
 def _probe(machine: Machine, line: str, names: dict[str, str]) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import pulumi
 from pulumi_command import remote
@@ -21,8 +21,6 @@ from .remote import connection
 from .rollout import Rollout
 from .roster import ClusterId, ClusterReady, Lead, Roster
 from .scripts import command, script
-
-T = TypeVar("T")
 
 
 class Fleet:
@@ -59,7 +57,7 @@ class Fleet:
             )
         return pulumi.ResourceOptions(parent=self.target, depends_on=depends_on, deleted_with=deleted_with)
 
-    def of_lead(self, pick: Callable[[Member], pulumi.Input[T]]) -> pulumi.Output[T]:
+    def of_lead(self, pick: Callable[[Member], object]) -> pulumi.Output[Any]:
         return self.lead.apply(lambda host: pick(self.members[host]))
 
     def describe(self) -> dict[str, Any]:
@@ -112,10 +110,10 @@ class Fleet:
                 pulumi.ResourceOptions(additional_secret_outputs=["stdout", "stderr"])
             ),
         )
-        self.access = pulumi.Output.secret(read.stdout.apply(Access.read))
+        self.access: pulumi.Output[Access] = pulumi.Output.secret(read.stdout.apply(Access.read))
         address = self.settings.api_address or self.of_lead(lambda lead: lead.machine.address)
         context = f"{pulumi.get_stack()}-{self.name}"
-        self.kubeconfig = pulumi.Output.secret(
+        self.kubeconfig: pulumi.Output[str] = pulumi.Output.secret(
             pulumi.Output.all(self.access, address).apply(
                 lambda known: known[0].kubeconfig(context, known[1])
             )

@@ -58,11 +58,17 @@ def ssh_problems(ssh: SshSettings | None, here: KeyPath = ("cluster", "ssh")) ->
         yield Problem(here, "There is no key to log in with. Set `privateKeyPath`, or start an SSH agent.")
     for path, keys in ((here, ssh), ((*here, "bastion"), ssh.bastion)):
         try:
-            if keys and (key := _key(keys))[0]:
+            if keys and (key := _key(keys))[0] and not is_encrypted(keys):
                 unlocked(key[0], key[1])
         except Failure as failure:
             name = "privateKey" if keys and keys.private_key else "privateKeyPath"
             yield Problem((*path, name), str(failure))
+
+
+def is_encrypted(keys: KeySettings) -> bool:
+    """Whether the stack was read without the key that decrypts its secrets."""
+    secrets = (keys.private_key, keys.passphrase)
+    return any(secret and secret.get_secret_value() == SECRET_PLACEHOLDER for secret in secrets)
 
 
 @cache

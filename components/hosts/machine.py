@@ -16,7 +16,7 @@ class Login:
     port: int = 22
     # None where an SSH agent has the key.
     private_key: pulumi.Input[str] | None = None
-    passphrase: pulumi.Input[str] | None = None
+    passphrase: str | None = None
     # In authorized_keys form. Without it the machine is not verified.
     host_key: pulumi.Input[str] | None = None
 

@@ -48,6 +48,8 @@ def uninstaller(fleet: Fleet, machine: Machine, opts: pulumi.ResourceOptions) ->
 class Member:
     """Made in three stages, since the cluster's own resources come between them."""
 
+    node: Node
+
     def __init__(self, fleet: Fleet, machine: Machine) -> None:
         self.fleet, self.machine, self.settings = fleet, machine, fleet.settings
         self.name, self.pool = f"{fleet.name}-{machine.id}", fleet.pools[machine.pool]
@@ -64,7 +66,7 @@ class Member:
             "toolkit": toolkit,
             "settings": _digest(self.recipe.running, sources),
         }
-        self.revision = pulumi.Output.secret(
+        self.revision: pulumi.Output[str] = pulumi.Output.secret(
             self.facts.apply(lambda facts: _digest(self.restarts_on, self.recipe.confidential, facts))
         )
 
@@ -103,7 +105,7 @@ class Member:
                 {key: value for key, value in taint.model_dump().items() if value}
                 for taint in self.pool.taints
             ],
-            "token": pulumi.Output.secret(self.enrolment.token),
+            "token": self.enrolment.token,
         }
         opts = self.fleet.opts(self.install, *self._before, *after, in_cluster=True)
         self.node = Node(f"{self.name}-node", self._node_props() | props, opts)
@@ -164,7 +166,7 @@ class Member:
             }
         )
         text = script("common", "change", "authorities", "install", f"{key}_install")
-        join = is_lead.apply(
+        join: pulumi.Output[dict[str, str]] = is_lead.apply(
             lambda lead: fleet.target.joining(fleet, self.machine, None if lead else self.enrolment.token)
         )
         late = {"CLUSTER_ID": fleet.identity.value, "ADDRESS": self.machine.address}
@@ -183,7 +185,8 @@ class Member:
         return {name: value for name, value in values.items() if (name in self.recipe.for_prepare) == prepare}
 
     def _node_props(self) -> dict[str, Any]:
-        direct = self.is_server and not self.settings.api_address
+        # A removal uses what was stored, and the kubeconfig's own server may have died since.
+        direct = len(self.fleet.servers) > 1 and not self.settings.api_address
         others = [server.machine.address for server in self.fleet.servers if direct and server is not self]
         return {
             "kubeconfig": self.fleet.kubeconfig,

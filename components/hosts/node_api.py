@@ -26,7 +26,10 @@ def settled(node: Object, labels: dict[str, str], taints: list[Object]) -> Objec
     """The patch that gives a node its pool's labels and taints, or none. Other people's are kept."""
     annotations, present = _annotations(node), node["spec"].get("taints") or []
     was = json.loads(annotations.get(OWNED, '{"labels": [], "taints": []}'))
-    now = {"labels": sorted(labels), "taints": sorted([taint["key"], taint["effect"]] for taint in taints)}
+    now: Object = {
+        "labels": sorted(labels),
+        "taints": sorted([taint["key"], taint["effect"]] for taint in taints),
+    }
     ours = [*was["taints"], *now["taints"], [JOINING_TAINT, "NoSchedule"]]
     others = [taint for taint in present if [taint["key"], taint["effect"]] not in ours]
     same_taints = len(present) == len(others) + len(taints) and all(taint in present for taint in taints)

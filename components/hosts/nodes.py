@@ -66,6 +66,7 @@ class Enrolment(dynamic.Resource, module="gpuyard", name="Enrolment"):
     def __init__(self, name: str, props: dict[str, Any], opts: pulumi.ResourceOptions) -> None:
         opts = opts.merge(pulumi.ResourceOptions(additional_secret_outputs=["token"]))
         super().__init__(EnrolmentStep(), name, props | {"token": None}, opts)
+        self.token = pulumi.Output.secret(self.token)
 
 
 class NodeStep(Step):
@@ -110,7 +111,7 @@ def _random(length: int) -> str:
 
 
 def _connect(props: Props, *, leaving: bool = False) -> Kube:
-    """A server that is leaving is the last one to ask, and its kubeconfig may name no other."""
+    """For a node that is leaving, any server but itself will do."""
     from ..kube import Kube, wait_for
 
     clients = [Kube(props["kubeconfig"])]

@@ -15,7 +15,7 @@ DIAL_SECONDS = 10
 
 
 def connection(machine: Machine, *, patient: bool = False) -> remote.ConnectionArgs:
-    proxy = machine.bastion and remote.ProxyConnectionArgs(**_hop(machine.bastion, BRIEF_DIALS))
+    proxy = remote.ProxyConnectionArgs(**_hop(machine.bastion, BRIEF_DIALS)) if machine.bastion else None
     dials = PATIENT_DIALS if patient or machine.vm else BRIEF_DIALS
     return remote.ConnectionArgs(**_hop(machine, dials), proxy=proxy)
 

@@ -12,6 +12,7 @@ from gpuyard.config.pins.charts import FLANNEL
 from support.hosts import AMPERE, Lab
 from support.hosts_image import NEXT_RELEASE
 from support.hosts_site import Site, taints
+from support.report import real_hazards
 
 pytestmark = [pytest.mark.engine, pytest.mark.hosts]
 
@@ -69,6 +70,7 @@ def test_an_unchanged_stack_changes_nothing(site):
 def test_a_new_host_and_new_labels_reach_no_other_host(site):
     site.pools["cpu"] = {"hosts": [site.lab.boot("extra").entry]}
     site.pools["a100"] |= {"labels": {"team": "vision"}, "taints": ["spot=yes:PreferNoSchedule"]}
+    assert real_hazards(site.save()) == []
     site.up()
     assert site.reached == {"extra"}
     assert len(site.ssh) <= 5
@@ -81,6 +83,7 @@ def test_a_new_host_and_new_labels_reach_no_other_host(site):
 def test_a_removed_host_is_drained_uninstalled_and_forgotten(site):
     site.start_pod("visitor", nodeSelector={"gpuyard.io/pool": "cpu"})
     del site.pools["cpu"]
+    assert [kind for kind, _ in real_hazards(site.save())] == ["data"]
     site.up()
     extra = site.lab.hosts["extra"]
     assert site.reached == {"extra"}

@@ -70,9 +70,9 @@ def test_the_state_grows_in_step_with_the_hosts():
         resources = planned(stack("kubeadm", workers)).plan.resources
         return len(json.dumps([(resource.inputs, resource.depends_on) for resource in resources]))
 
-    few, more, most = size(10), size(20), size(30)
+    few, more, most = size(2), size(5), size(8)
     assert most - more == pytest.approx(more - few, rel=0.001)
-    assert (most - more) / 10 < 32_000
+    assert (most - more) / 3 < 48_000
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -21,7 +21,7 @@ from support.stacks import planned
 pytestmark = pytest.mark.hosts
 
 SECURE_BOOT = (
-    "mount -t tmpfs tmpfs /sys/firmware; mkdir -p /sys/firmware/efi/efivars; "
+    "findmnt -t tmpfs /sys; mount -o remount,rw /sys; mkdir -p /sys/firmware/efi/efivars; "
     r"printf '\6\0\0\0\1' > /sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca"
 )
 UBUNTU = (
@@ -102,11 +102,11 @@ def test_a_host_with_another_key_is_not_logged_in_to(bare, tmp_path):
         ("mv /etc/sudoers.d/ops /root", "mv /root/ops /etc/sudoers.d", "asks ops for a password"),
         ("sed -i s/12/11/ /usr/lib/os-release", "sed -i s/11/12/ /usr/lib/os-release", "It runs debian 11"),
         ("mount -t tmpfs -o size=1g tmpfs /var/lib", "umount /var/lib", "has 1 GiB free"),
-        ("hostname my_pc", "hostname bare", "my_pc, cannot name a node"),
+        ("hostname localhost", "hostname bare", "localhost, cannot name a node"),
         ("mkdir -p /var/lib/rancher/k3s/agent", "rm -r /var/lib/rancher", "already runs Kubernetes"),
         ("ip route add 10.42.0.0/24 dev eth0", "ip route del 10.42.0.0/24", "gpuyard:cluster.podCidr"),
         ("touch /etc/nv_tegra_release", "rm /etc/nv_tegra_release", "It is a Jetson"),
-        (SECURE_BOOT, "umount /sys/firmware", "Secure Boot is on"),
+        (SECURE_BOOT, "rm -r /sys/firmware", "Secure Boot is on"),
         (
             "mkdir /etc/gpuyard; echo c > /etc/gpuyard/cluster; echo old > /etc/gpuyard/host",
             "rm -r /etc/gpuyard",
@@ -172,7 +172,7 @@ def test_an_old_card_on_ubuntu_gets_proprietary_modules_unless_they_could_not_lo
     host.run(f"{UBUNTU}; {SECURE_BOOT}; rm /run/stand-ins/nouveau")
     with pytest.raises(Failure, match="Ubuntu has no signed 580-server driver"):
         prepare(host, {"count": 1})
-    host.run("umount /sys/firmware")
+    host.run("rm -r /sys/firmware")
     prepare(host, {"count": 1})
     assert "nvidia-headless-580-server" in installed(host)
 

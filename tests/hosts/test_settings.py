@@ -115,6 +115,13 @@ def test_a_key_that_cannot_log_in_is_refused_before_any_connection(key_problem, 
     assert "agent that is gone" in key_problem(private())
 
 
+def test_a_key_that_is_still_encrypted_is_no_fault_and_probes_nothing(monkeypatch):
+    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
+    checked = parse(stack(ssh={"privateKey": "[secret]"}))
+    assert list(K3s.problems(checked)) == []
+    assert [check.name for check in K3s.checks(checked)] == ["hosts"]
+
+
 def test_a_key_saved_on_windows_is_the_same_key(tmp_path):
     (tmp_path / "key").write_text(private(), "utf-8-sig", newline="\r\n")
     (machine,) = listed.machines(parse(stack(ssh={"privateKeyPath": str(tmp_path / "key")})))

@@ -211,7 +211,7 @@ class Host:
         """As root, through no SSH. Returns the output."""
         init = next(child for child in self.process.children(recursive=True) if child.name() == "systemd")
         env = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
-        result = _run("nsenter", "--all", "--target", init.pid, "bash", "-c", script, env=env, **options)
+        result = _run("nsenter", "--all", "--target", init.pid, "bash", "-ec", script, env=env, **options)
         return result.stdout.strip()
 
     def has(self, path):

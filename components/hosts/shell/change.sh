@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # For the scripts that change a host. Programs write to a log, so that a lost connection cannot stop them.
 LOG=/var/log/gpuyard.log
+# shellcheck disable=SC2034
 REBOOT_DUE=/run/gpuyard-reboot
 
 scrubbed() {

@@ -22,9 +22,9 @@ power_on() {
   ln -s $RUN/pci /sys/bus/pci/devices
   # The kubelet insists on setting these, and the kernel is not this host's own.
   for setting in vm/{overcommit_memory,panic_on_oom} kernel/{panic,panic_on_oops,keys/root_max{keys,bytes}}; do
-    cp /proc/sys/$setting $RUN/sys/"${setting//\//.}"
+    cp "/proc/sys/$setting" $RUN/sys/"${setting//\//.}"
     chmod 644 $RUN/sys/"${setting//\//.}"
-    mount --bind $RUN/sys/"${setting//\//.}" /proc/sys/$setting
+    mount --bind $RUN/sys/"${setting//\//.}" "/proc/sys/$setting"
   done
   for mount in $(findmnt --noheadings --list --output TARGET --types cgroup); do mount -o remount,bind,rw "$mount"; done
   if ((number)) && [[ ! -e $MODULE || -e /etc/apt/sources.list.d/gpuyard-driver.list ]] &&
