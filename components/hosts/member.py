@@ -57,7 +57,7 @@ class Member:
         self.vm: pulumi.Input[str] = machine.vm.id if machine.vm else ""
         self.recipe = fleet.recipe(self.is_server, self.pool.gpu is not None)
         self.values = host_values(machine, self.pool, fleet.stack)
-        self.facts = self._probe().stdout.apply(lambda output: Facts.read(output).of_node)
+        self.facts = self._probe().stdout.apply(self._read_facts)
         self.node_name = self.facts.apply(lambda facts: facts["NODE_NAME"])
         toolkit = self.settings.nvidia.toolkit_version if self.pool.gpu else ""
         sources = self.settings.model_dump(mode="json", include={"registries", "proxy"})
@@ -125,6 +125,12 @@ class Member:
             stdin=probe_script(),
             logging=remote.Logging.NONE,
         )
+
+    def _read_facts(self, output: str) -> dict[str, str]:
+        facts = Facts.read(output)
+        for note in facts.notes if facts.is_fresh else ():
+            pulumi.log.warn(f"{self.machine.id}: {note}")
+        return facts.of_node
 
     def _prepare(self, turn: pulumi.Output[list[Any]]) -> remote.Command:
         settings, key = self.settings, self.fleet.target.key

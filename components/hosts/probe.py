@@ -1,5 +1,6 @@
 """What is asked of a host before anything changes, and what it answers."""
 
+import time
 from dataclasses import dataclass
 
 from ...config import Stack
@@ -57,6 +58,11 @@ class Facts:
         """A login script may have printed lines of its own."""
         pairs = [line.partition("=")[::2] for line in output.splitlines()]
         return cls(dict(pairs), tuple(value for name, value in pairs if name == "NOTE"))
+
+    @property
+    def is_fresh(self) -> bool:
+        """The state keeps a probe's answer for years, and its notes hold only for the run that asked."""
+        return abs(time.time() - int(self.values["TIME"])) < 2 * DEADLINE_SECONDS
 
     @property
     def of_node(self) -> dict[str, str]:

@@ -27,7 +27,10 @@ def _files(contents: Mapping[str, str]) -> str:
 
 def _logins(registries: Registries) -> dict[str, dict[str, str]]:
     return {
-        name: {"username": registry.username, "password": registry.password.get_secret_value()}
+        _SERVERS.get(name, name): {
+            "username": registry.username,
+            "password": registry.password.get_secret_value(),
+        }
         for name, registry in sorted(registries.items())
         if registry.username and registry.password
     }
@@ -51,7 +54,7 @@ def k3s_registries(registries: Registries) -> str:
 def containerd_logins(registries: Registries) -> str:
     """TOML, whose strings are JSON's."""
     return "".join(
-        f'\n[plugins."io.containerd.grpc.v1.cri".registry.configs."{_SERVERS.get(name, name)}".auth]\n'
+        f'\n[plugins."io.containerd.grpc.v1.cri".registry.configs."{name}".auth]\n'
         + "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in login.items())
         for name, login in _logins(registries).items()
     )

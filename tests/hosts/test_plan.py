@@ -117,6 +117,11 @@ def test_the_device_plugin_grants_gpus_by_mounts():
     assert values["deviceListStrategy"] == "volume-mounts" and "runtimeClassName" not in values
 
 
+def test_the_device_plugin_names_cards_by_index_where_there_is_a_jetson():
+    graph = planned(load_file(shared("stacks", "kubeadm-lab.yaml")))
+    assert graph.releases["nvidia-device-plugin"].inputs["values"]["deviceIDStrategy"] == "index"
+
+
 def test_k3s_with_wireguard_tells_workers_its_public_address():
     checked = parse(stack("k3s") | {"storage": {"enabled": True}})
     private, public = (k3s.node_config(checked, server=True, gpu=False, wireguard=on) for on in (False, True))
@@ -128,7 +133,9 @@ def test_k3s_with_wireguard_tells_workers_its_public_address():
 def test_registries_keep_their_text_in_both_formats():
     given = parse(stack("k3s", registries=REGISTRIES)).cluster.registries
     login = {"username": "me", "password": 'p"a\\s$ś'}
-    assert yaml.safe_load(registries.k3s_registries(given))["configs"]["docker.io"] == {"auth": login}
+    assert yaml.safe_load(registries.k3s_registries(given))["configs"]["registry-1.docker.io"] == {
+        "auth": login
+    }
     config = tomllib.loads(kubeadm.containerd_config(gpu=True) + registries.containerd_logins(given))
     cri = config["plugins"]["io.containerd.grpc.v1.cri"]
     assert cri["registry"]["configs"] == {"registry-1.docker.io": {"auth": login}}

@@ -62,6 +62,9 @@ def device_plugin_values(pools: Sequence[Pool], supply: GpuSupply) -> Values:
         values["runtimeClassName"] = supply.runtime_class
     if supply.device_list_strategy:
         values["deviceListStrategy"] = supply.device_list_strategy
+    if any(pool.gpu and pool.gpu.is_jetson for pool in pools):
+        # In place of a UUID, a Jetson has the word `tegra`, which the container toolkit refuses.
+        values["deviceIDStrategy"] = "index"
     if configs := plugin_configs(pools):
         values["config"] = {"map": configs, "default": UNSHARED}
     return values

@@ -36,7 +36,7 @@ tend_data() {
 }
 
 install_kubernetes() {
-  local wanted
+  local wanted started=
   [[ -d $DATA/db ]] || refuse_to_start_over
   if [[ -s $DATA/token && $(<"$DATA/token") != *":${SERVER_TOKEN:-}" ]]; then
     fail "The stack's server token is not the one that this cluster's data is encrypted with. Restore the state."
@@ -52,6 +52,7 @@ install_kubernetes() {
     [[ $ROLE != server ]] || tend_data
     record release "$RELEASE"
     systemctl start --no-block "$UNIT"
+    started=1
   fi
   await "$UNIT" "k3s has not started. A node that joins must reach port 6443 of a server; a reimaged one needs \`dead: true\` for one \`up\`." \
     systemctl is-active --quiet "$UNIT"
@@ -60,4 +61,6 @@ install_kubernetes() {
   record renewal "$RENEWAL"
   record joined yes
   record running "$wanted"
+  [[ -z $started ]] || await "$UNIT" "the node is not Ready." \
+    is_ready "$K3S" kubectl --kubeconfig /var/lib/rancher/k3s/agent/kubelet.kubeconfig
 }

@@ -91,4 +91,7 @@ install_kubernetes() {
   fi
   grep -qwF -- "--node-ip=$NODE_IP" /var/lib/kubelet/kubeadm-flags.env || follow_address
   await kubelet "the kubelet is not healthy." curl --fail --silent --noproxy '*' --max-time 5 http://127.0.0.1:10248/healthz
+  # The server cannot be Ready yet: flannel comes after it.
+  [[ $ROLE == server ]] || await kubelet "the node is not Ready." \
+    is_ready kubectl --kubeconfig /etc/kubernetes/kubelet.conf
 }

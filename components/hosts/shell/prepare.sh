@@ -79,8 +79,10 @@ reboot_soon() {
 prepare_kernel() {
   put /etc/modules-load.d/gpuyard.conf 644 $'overlay\nbr_netfilter'
   step "load the overlay and br_netfilter modules" modprobe --all overlay br_netfilter
-  put /etc/sysctl.d/90-gpuyard.conf 644 $'net.ipv4.ip_forward = 1\nnet.bridge.bridge-nf-call-iptables = 1'
-  step "turn on IP forwarding" sysctl --load /etc/sysctl.d/90-gpuyard.conf
+  # Every container of root's shares the inotify limits. These are the ones that Kubeflow asks for.
+  put /etc/sysctl.d/90-gpuyard.conf 644 "$(printf '%s\n' net.ipv4.ip_forward=1 net.bridge.bridge-nf-call-iptables=1 \
+    fs.inotify.max_user_instances=2280 fs.inotify.max_user_watches=1255360)"
+  step "apply the kernel's settings" sysctl --load /etc/sysctl.d/90-gpuyard.conf
 }
 
 main() {

@@ -137,6 +137,9 @@ probe_gpus() {
     ((!GPUS)) || probe_missing_driver
   fi
   printf '%s\n' "GPUS=$found" "DRIVER=$driver" "SECURE_BOOT=$(secure_boot && echo on || echo off)"
+  if ((GPUS)) && has docker; then
+    note "While it is a node, Docker needs \`--device nvidia.com/gpu=all\` in place of \`--gpus all\`."
+  fi
   if ((GPUS && !found)); then
     problem "It has no NVIDIA GPU, and its pool declares $GPUS. Attach one, or move it to a pool without \`gpu\`."
   elif ((GPUS && found != GPUS)); then
@@ -148,6 +151,7 @@ probe_gpus() {
 
 main() {
   as_root "$@"
+  echo "TIME=$(date +%s)"
   probe_system
   probe_network
   probe_name

@@ -50,6 +50,11 @@ main() {
   uninstall_kubernetes
   erase /var/lib/kubelet /var/lib/cni /run/flannel /var/log/pods /var/log/containers /opt/local-path-provisioner
   forget_network
+  # Docker's `--gpus` depends on this.
+  if command -v nvidia-ctk >/dev/null; then
+    nvidia-ctk config --in-place --set accept-nvidia-visible-devices-envvar-when-unprivileged=true \
+      --set accept-nvidia-visible-devices-as-volume-mounts=false
+  fi
   systemctl daemon-reload
   rm -rf /etc/modules-load.d/gpuyard.conf /etc/sysctl.d/90-gpuyard.conf /etc/gpuyard /usr/local/sbin/gpuyard-uninstall
 }

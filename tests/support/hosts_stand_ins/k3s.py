@@ -51,6 +51,20 @@ def start(*line):
     return subprocess.Popen(["setpriv", "--pdeathsig", "KILL", *line], cwd=DATA, stderr=subprocess.DEVNULL)
 
 
+def encoded(name):
+    return b64encode((DATA / name).read_bytes()).decode()
+
+
+def write_kubeconfig(path, server, user):
+    entries = {
+        "cluster": {"server": f"https://{server}:6443", "certificate-authority-data": encoded("ca.crt")},
+        "user": user,
+        "context": {"cluster": "default", "user": "default"},
+    }
+    config = {f"{kind}s": [{"name": "default", kind: entry}] for kind, entry in entries.items()}
+    path.write_text(yaml.safe_dump(config | {"apiVersion": "v1", "current-context": "default"}))
+
+
 def until_it_works(action):
     while True:
         try:
@@ -150,7 +164,8 @@ class K3s:
         self.certify("serving", "/CN=k3s", ["127.0.0.1", self.ip, *self.config["tls-san"]])
         if not (DATA / "admin.crt").exists():
             self.certify("admin", "/O=system:masters/CN=system:admin", ["admin"])
-        self.write_kubeconfig()
+        admin = {"client-certificate-data": encoded("admin.crt"), "client-key-data": encoded("ca.key")}
+        write_kubeconfig(SETTINGS / "k3s.yaml", "127.0.0.1", admin)
         peer, state = f"http://{self.ip}:2380", "existing" if "," in self.shared["members"] else "new"
         start(
             *("/opt/real/etcd", f"--name={self.name}", "--data-dir=server/db/etcd", "--unsafe-no-fsync"),
@@ -169,20 +184,6 @@ class K3s:
             *("--service-account-issuer=k3s", f"--service-cluster-ip-range={self.config['service-cidr']}"),
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
             *(f"--{argument}" for argument in self.config["kube-apiserver-arg"]),
-        )
-
-    def write_kubeconfig(self):
-        ca, certificate, key = (
-            b64encode((DATA / n).read_bytes()).decode() for n in ("ca.crt", "admin.crt", "ca.key")
-        )
-        entries = {
-            "cluster": {"server": "https://127.0.0.1:6443", "certificate-authority-data": ca},
-            "user": {"client-certificate-data": certificate, "client-key-data": key},
-            "context": {"cluster": "default", "user": "default"},
-        }
-        config = {f"{kind}s": [{"name": "default", kind: entry}] for kind, entry in entries.items()}
-        (SETTINGS / "k3s.yaml").write_text(
-            yaml.safe_dump(config | {"apiVersion": "v1", "current-context": "default"})
         )
 
     def register(self):
@@ -247,6 +248,7 @@ class K3s:
         self.tls = ssl.create_default_context(cadata=self.shared["ca.crt"])
         if self.is_server:
             self.start_server()
+        write_kubeconfig(DATA / "agent/kubelet.kubeconfig", self.servers[0], {"token": self.shared["bearer"]})
         until_it_works(self.register)
         supervisor = ThreadingHTTPServer((self.ip, SUPERVISOR_PORT), Supervisor)
         supervisor.k3s = self
@@ -274,7 +276,9 @@ class Supervisor(BaseHTTPRequestHandler):
 
 def main(release, command, *arguments):
     if command == "kubectl":
-        os.execv("/opt/real/kubectl", ["kubectl", "--kubeconfig", SETTINGS / "k3s.yaml", *arguments])
+        os.execve(
+            "/opt/real/kubectl", ["kubectl", *arguments], os.environ | {"KUBECONFIG": SETTINGS / "k3s.yaml"}
+        )
     elif (command, *arguments) == ("certificate", "rotate"):
         (DATA / "admin.crt").unlink(missing_ok=True)
     elif command in ("server", "agent") and not arguments:

@@ -20,8 +20,9 @@ power_on() {
   mount -t tmpfs tmpfs /sys/bus
   mkdir -p /sys/bus/pci
   ln -s $RUN/pci /sys/bus/pci/devices
-  # The kubelet insists on setting these, and the kernel is not this host's own.
-  for setting in vm/{overcommit_memory,panic_on_oom} kernel/{panic,panic_on_oops,keys/root_max{keys,bytes}}; do
+  # The kubelet and gpuyard set these, and the kernel is not this host's own.
+  for setting in vm/{overcommit_memory,panic_on_oom} kernel/{panic,panic_on_oops,keys/root_max{keys,bytes}} \
+    fs/inotify/max_user_{instances,watches}; do
     cp "/proc/sys/$setting" $RUN/sys/"${setting//\//.}"
     chmod 644 $RUN/sys/"${setting//\//.}"
     mount --bind $RUN/sys/"${setting//\//.}" "/proc/sys/$setting"
