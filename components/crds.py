@@ -3,6 +3,7 @@
 import re
 import tarfile
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pulumi
@@ -14,7 +15,7 @@ from .charts import Location, pull
 from .dynamic import Props, Step
 
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
-ESTABLISH_SECONDS = 120
+APPLY_SECONDS, ESTABLISH_SECONDS = 300, 120
 # In the chart itself, or in one of its sub-charts.
 _CRD_FILE = re.compile(r"[^/]+(/charts/[^/]+)*/crds/[^/]+\.yaml")
 
@@ -31,7 +32,8 @@ class ChartCrdsStep(Step):
         location = Location(inputs["chart"], inputs["version"], inputs.get("repository"))
         crds = {crd["metadata"]["name"]: crd for crd in _crds_of(location)}
         for name, crd in crds.items():
-            kube.apply(f"{CRDS}/{name}", crd)
+            # A small control plane can time out on a large CRD.
+            wait_for(partial(kube.apply, f"{CRDS}/{name}", crd), APPLY_SECONDS)
 
         def pending() -> list[str]:
             return [name for name in crds if not is_true(kube.get(f"{CRDS}/{name}") or {}, "Established")]

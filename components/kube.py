@@ -10,6 +10,7 @@ import yaml
 from kubernetes import client, config
 
 from ..config.problems import Failure
+from .machine.places import process_dir
 
 Object = dict[str, Any]
 T = TypeVar("T")
@@ -31,12 +32,17 @@ class Kube:
         settings = client.Configuration()
         try:
             config.load_kube_config_from_dict(
-                yaml.safe_load(kubeconfig), client_configuration=settings, persist_config=False
+                yaml.safe_load(kubeconfig),
+                client_configuration=settings,
+                persist_config=False,
+                temp_file_path=str(process_dir()),
             )
         except (config.ConfigException, yaml.YAMLError):
             # The client's own message may quote credentials.
             raise Failure("The kubeconfig is not usable. Check it with `kubectl version`.") from None
         settings.retries = 1
+        # As kubectl and the providers do.
+        settings.no_proxy = ",".join(filter(None, (settings.no_proxy, "localhost", "127.0.0.0/8", "::1")))
         self.server: str = settings.host
         self._api = client.ApiClient(settings)
         self._timeout = timeout

@@ -9,6 +9,7 @@ import pulumi
 
 from ...config import Problem, Stack
 from ...config.pins.charts import DEVICE_PLUGIN, GPU_OPERATOR
+from ...config.pins.kubernetes import END_OF_LIFE
 from ...config.problems import Failure
 from ...config.targets.existing import ExistingCluster
 from .. import mode
@@ -21,6 +22,9 @@ from ..kubeconfigs import Kubeconfig, cluster_identity
 from ..node_labels import NodeLabels
 
 OUR_GPU_NAMESPACES = (DEVICE_PLUGIN.name, GPU_OPERATOR.name)
+USUAL_CNI = CniPaths()
+# By a mark in the API server's version. GKE's usual folder is read-only.
+_CNI_BY_VERSION = {"k3s": K3S_CNI, "-gke.": CniPaths(bin_dir="/home/kubernetes/bin")}
 DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 
 
@@ -29,6 +33,7 @@ class Survey:
     bundled: Bundled
     minor: str | None = None
     is_k3s: bool = False
+    cni: CniPaths = USUAL_CNI
     # Managed services sign their kubelets' certificates; kubeadm and kind do not.
     is_managed: bool = False
     foreign_namespaces: frozenset[str] = frozenset()
@@ -59,7 +64,9 @@ class Existing(Target):
         settings, survey = stack.cluster_as(ExistingCluster), _look(stack)
         opts = pulumi.ResourceOptions(parent=self)
         kubeconfig, identity = _connection(name, settings, opts)
-        if survey.minor and "version" in settings.model_fields_set and survey.minor != settings.version:
+        if survey.minor and survey.minor not in END_OF_LIFE:
+            pulumi.log.warn(f"The cluster runs Kubernetes {survey.minor}, which gpuyard is not made for.")
+        elif survey.minor and "version" in settings.model_fields_set and survey.minor != settings.version:
             pulumi.log.warn(
                 f"The cluster runs Kubernetes {survey.minor}. Set gpuyard:cluster.version to that."
             )
@@ -71,12 +78,12 @@ class Existing(Target):
         return Cluster(
             provider=kubernetes_provider(name, kubeconfig, identity, opts),
             kubeconfig=kubeconfig,
-            version=settings.version,
+            version=survey.minor if survey.minor in END_OF_LIFE else settings.version,
             pools=stack.layout,
             ready=tuple(labelled),
             bundled=survey.bundled,
             gpu=_gpu_supply(settings, survey),
-            cni=K3S_CNI if survey.is_k3s else CniPaths(),
+            cni=survey.cni,
             kubelets_verifiable=survey.is_k3s or survey.is_managed,
             foreign_namespaces=survey.foreign_namespaces,
         )
@@ -146,6 +153,7 @@ def _survey(kubeconfig: str) -> Survey:
         ),
         minor=".".join(version.removeprefix("v").split(".")[:2]),
         is_k3s="k3s" in version,
+        cni=next((paths for mark, paths in _CNI_BY_VERSION.items() if mark in version), USUAL_CNI),
         is_managed="-eks-" in version or "-gke." in version,
         foreign_namespaces=frozenset(
             space["metadata"]["name"] for space in kube.items("/api/v1/namespaces") if not _is_ours(space)

@@ -1,9 +1,12 @@
 """Folders outside the project."""
 
 import os
+import shutil
+from functools import cache
 from pathlib import Path
 
 import platformdirs
+import psutil
 
 
 def cache_dir() -> Path:
@@ -14,6 +17,22 @@ def cache_dir() -> Path:
 def state_dir() -> Path:
     """Sandboxes and their Pulumi state."""
     return Path(os.environ.get("GPUYARD_STATE") or platformdirs.user_state_path("gpuyard")).absolute()
+
+
+@cache
+def process_dir() -> Path:
+    """A private folder for keys that a library can only read from files.
+
+    Pulumi kills its providers, which then cannot tidy up. So each process clears away those of the dead.
+    """
+    parent = cache_dir() / "processes"
+    parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for folder in parent.glob("[0-9]*"):
+        if not psutil.pid_exists(int(folder.name)):
+            shutil.rmtree(folder, ignore_errors=True)
+    own = parent / str(os.getpid())
+    own.mkdir(exist_ok=True)
+    return own
 
 
 def write_private(path: Path, content: str | bytes) -> None:

@@ -11,6 +11,8 @@ import psutil
 
 from ..kube import wait_for
 
+_INHERITED = ("PATH", "HOME", "LANG", "PYTHONPATH", "GPUYARD_CACHE", "XDG_CACHE_HOME")
+
 
 @dataclass(frozen=True)
 class Daemon:
@@ -35,7 +37,7 @@ class Daemon:
 
     def start(self, command: Sequence[str | Path]) -> None:
         # No credential or proxy setting of the caller's stays behind in a long-lived process.
-        env = {key: os.environ[key] for key in ("PATH", "HOME", "LANG", "PYTHONPATH") if key in os.environ}
+        env = {key: os.environ[key] for key in _INHERITED if key in os.environ}
         with self.log.open("wb") as log:
             process = subprocess.Popen(
                 command,
