@@ -14,6 +14,8 @@ from .schema import schema_text
 
 TEMPLATES = Path(__file__).parent.parent / "templates"
 PROGRAM = "from gpuyard.components.program import main\n\nmain()\n"
+# The `connect` outputs save kubeconfigs in the project.
+IGNORED = (b"kubeconfig", b"*.kubeconfig", b".gpuyard/", b".venv/", b"__pycache__/")
 
 
 def init(
@@ -45,9 +47,17 @@ def init(
         folder.mkdir(parents=True, exist_ok=True)
         for file, content in files.items():
             (folder / file).write_text(content)
+        _ignore_in_git(folder / ".gitignore")
     except OSError as error:
         raise Failure(f"Cannot write {error.filename}: {error.strerror}.") from None
     print(f"Wrote {', '.join(files)} in {folder.resolve()}.\n{_next_steps(target, stack)}")
+
+
+def _ignore_in_git(file: Path) -> None:
+    had = file.read_bytes() if file.exists() else b""
+    if missing := [pattern + b"\n" for pattern in IGNORED if pattern not in had.split()]:
+        with file.open("ab") as stream:
+            stream.writelines([b"\n", *missing] if had and not had.endswith(b"\n") else missing)
 
 
 def _is_project(folder: Path) -> bool:

@@ -4,6 +4,7 @@ import asyncio
 import json
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pulumi
 
@@ -56,7 +57,7 @@ def _without_waiting(args: pulumi.ResourceTransformationArgs) -> pulumi.Resource
     if args.type_ != RELEASE:
         return None
     props = args.props if isinstance(args.props, dict) else vars(args.props)
-    earlier = pulumi.Output.from_input(args.opts.depends_on or [])
+    earlier: Any = pulumi.Output.from_input(args.opts.depends_on or [])
     done = earlier.apply(lambda resources: pulumi.Output.all(*(resource.urn for resource in resources)))
     props["skip_await"] = done.apply(lambda _: asyncio.to_thread(_await_crds))
     return pulumi.ResourceTransformationResult(args.props, args.opts)

@@ -56,7 +56,8 @@ class Script:
     @cached_property
     def stack(self) -> Stack:
         """Without the GPU check: it executes nothing here, and would wait long for a pod that is unplaced."""
-        stack = parse(self.config, secrets=self.secrets)
+        with chdir(self.project):
+            stack = parse(self.config, secrets=self.secrets)
         check = stack.gpu.check.model_copy(update={"enabled": False})
         return stack.model_copy(update={"gpu": stack.gpu.model_copy(update={"check": check})})
 

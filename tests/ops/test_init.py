@@ -45,6 +45,13 @@ def test_a_second_stack_joins_the_project_and_changes_nothing_else(tmp_path):
     assert contents(tmp_path) == before | added
 
 
+def test_git_is_told_to_ignore_kubeconfigs_and_keeps_its_own_rules(tmp_path):
+    (tmp_path / ".gitignore").write_bytes(b".venv/\r\ndata")
+    init(tmp_path)
+    rules = (tmp_path / ".gitignore").read_text().splitlines()
+    assert rules == [".venv/", "data", "kubeconfig", "*.kubeconfig", ".gpuyard/", "__pycache__/"]
+
+
 def test_it_overwrites_no_stack(tmp_path):
     init(tmp_path)
     before = contents(tmp_path)

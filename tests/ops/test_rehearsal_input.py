@@ -1,5 +1,7 @@
 """What a rehearsal makes of a stack file and of users' manifests, before anything is started."""
 
+import json
+
 import pytest
 import yaml
 
@@ -7,6 +9,7 @@ from gpuyard.cli.rehearsal.manifests import BadManifest, read_manifests
 from gpuyard.cli.rehearsal.script import Script
 from gpuyard.cli.rehearsal.workloads import crews
 from gpuyard.config import StackError
+from gpuyard.config.aws import catalogue
 from support.ops import gpuyard, write_stack
 from support.paths import ROOT, shared
 from support.stacks import sandbox
@@ -116,6 +119,17 @@ def test_a_relative_mirror_starts_at_the_project_and_the_option_s_here(tmp_path,
     assert Script.of(file, "mine").stack.mirror == str(tmp_path / "elsewhere/mine")
     with pytest.raises(StackError, match="There is no folder"):
         Script.of(file, "charts")
+
+
+def test_an_instance_type_that_only_the_project_s_catalogue_has(tmp_path):
+    types = json.loads((catalogue.BUNDLED / catalogue.TYPES_FILE).read_text())
+    types["types"] = {"m99.xlarge": types["types"]["m6i.xlarge"]}
+    (tmp_path / catalogue.PROJECT_FOLDER).mkdir()
+    (tmp_path / catalogue.PROJECT_FOLDER / catalogue.TYPES_FILE).write_text(json.dumps(types))
+    pools = {"system": {"instanceTypes": ["m99.xlarge"]}}
+    config = {"aws:region": "us-east-1", "cluster": {"target": "eks"}, "pools": pools}
+    script = Script.of(write_stack(tmp_path / "Pulumi.dev.yaml", config), None)
+    assert [pool.cpus for pool in script.stack.layout] == [4]
 
 
 def test_it_takes_the_real_target_s_supplies_without_its_key_or_hosts():
