@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,14 +12,14 @@ import pulumi
 from ...components.charts import ChartSource
 from ...components.cluster import Bundled, Cluster, Target
 from ...components.clusters.sandbox import Sandbox
-from ...components.crds import CRDS, ESTABLISH_SECONDS
-from ...components.kube import is_true, wait_for
+from ...components.crds import ESTABLISH_SECONDS
+from ...components.kube import wait_for
 from ...components.platform import Platform
 from ...components.program import PLATFORM_NAME
 from ...config import Stack, StackError
 from ...config.problems import Failure
 from .script import Script
-from .stage import OUTCOME, RELEASE, SCRIPT, Stage
+from .stage import OUTCOME, RELEASE, SCRIPT
 
 
 def main() -> None:
@@ -65,19 +66,12 @@ def _without_waiting(args: pulumi.ResourceTransformationArgs) -> pulumi.Resource
 
 def _await_crds() -> bool:
     """The one part of Helm's wait that later releases need: the kinds of the earlier ones are served."""
-    kube = Stage(Path.cwd()).plane.kube()
-
-    def all_served() -> bool:
-        groups = {
-            version["groupVersion"]
-            for group in kube.request("GET", "/apis")["groups"]
-            for version in group["versions"]
-        }
-        return all(
-            is_true(crd, "Established")
-            and any(f"{crd['spec']['group']}/{each['name']}" in groups for each in crd["spec"]["versions"])
-            for crd in kube.items(CRDS)
-        )
-
-    wait_for(all_served, ESTABLISH_SECONDS, 1)
+    wait_for(lambda: _names("get", "crd") <= _names("api-resources", "-o", "name"), ESTABLISH_SECONDS, 1)
     return True
+
+
+def _names(*args: str) -> set[str]:
+    """kubectl asks for a table, where a list of CRDs is tens of megabytes."""
+    command = ["kubectl", *args, "--no-headers", "--cache-dir=kubectl-cache"]
+    output = subprocess.run(command, capture_output=True, text=True, check=False).stdout
+    return {line.split()[0] for line in output.splitlines()}

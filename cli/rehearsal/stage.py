@@ -34,6 +34,7 @@ SCRIPT, OUTCOME, LOG, PID = "script.json", "outcome.json", "pulumi.log", "pulumi
 RELEASE = "kubernetes:helm.sh/v3:Release"
 # What would let a mistake reach the stack's real accounts, hosts or cluster.
 _CREDENTIALS = re.compile(r"AWS_|SSH_A|KUBECONFIG$|PULUMI_ACCESS_TOKEN$")
+_OVERLOADED = re.compile(r"Timeout: request|request timed out|deadline exceeded")
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,15 @@ class Stage:
 
     def deploy(self, seconds: float, meanwhile: Callable[[], None]) -> list[str]:
         """Run `pulumi up`. Returns the charts that were left out."""
-        local, deadline = self.local, time.monotonic() + seconds
+        deadline = time.monotonic() + seconds
+        status = self._up(deadline, meanwhile)
+        if status and _OVERLOADED.search((self.folder / LOG).read_text()):
+            say("The sandbox was too slow to answer. Going on from there.")
+            status = self._up(deadline, meanwhile)
+        return self._outcome(status)
+
+    def _up(self, deadline: float, meanwhile: Callable[[], None]) -> int:
+        local = self.local
         env = {key: value for key, value in local.env.items() if not _CREDENTIALS.match(key)}
         env |= {"KUBECONFIG": str(self.plane.kubeconfig_path), "PULUMI_PYTHON_CMD": sys.executable}
         command = ["pulumi", "up", "--yes", "--skip-preview", "--non-interactive", "--color=never"]
@@ -82,14 +91,14 @@ class Stage:
             (self.folder / PID).write_text(str(pulumi.pid))
             while pulumi.poll() is None:
                 if time.monotonic() > deadline:
-                    raise Failure(f"Pulumi did not finish in {seconds:g} s. Raise --timeout.")
+                    raise Failure("The add-ons were not deployed in time. Raise --timeout.")
                 time.sleep(1)
                 for name in re.findall(
                     rf"{re.escape(RELEASE)} {PLATFORM_NAME}-(\S+) created", progress.read()
                 ):
                     say(f"  installed {name}")
                 meanwhile()
-        return self._outcome(pulumi.returncode)
+        return pulumi.returncode
 
     def clear(self) -> None:
         with suppress(OSError, ValueError, psutil.Error):
