@@ -229,3 +229,9 @@ def test_a_new_registry_password_restarts_nodes():
     report = report_on(old, new)
     check(report, {"restart": "Drains GPU nodes `203.0.113.21` and `203.0.113.22`"})
     assert "hunter" not in markdown(report) + str(report.document())
+
+
+def test_local_storage_on_eks_goes_with_its_nodes():
+    local = edited(stack("eks-autoscale"), {"storage.enabled": True})
+    report = report_on(local, edited(local, {"pools.system.diskGiB": 90}))
+    check(report, {"data": "Deletes the local volumes on the nodes of pool `system`"})

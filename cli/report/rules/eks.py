@@ -1,12 +1,13 @@
-"""EKS. Its volumes are on EBS, so a node that goes takes no stored data along."""
+"""EKS. Its volumes are on EBS and outlive any node, unless the stack turns local storage on."""
 
 from collections.abc import Iterator
 
 from ....components.planning import Planned
+from ....config.pins.charts import LOCAL_PATH
 from ....config.pools import GPU_PRESENT_LABEL, POOL_LABEL
 from ....config.targets.eks import EksCluster
 from .. import paths
-from ..changes import Change, Op
+from ..changes import RELEASE, Change, Op
 from ..hazards import Hazard, Kind, Rule, Scene, needs_new_cluster, refusal
 
 
@@ -32,9 +33,12 @@ def _node_group(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
     labels = old.inputs["labels"]
     pool = (labels[POOL_LABEL],)
     kind, nodes = (Kind.RESTART, "GPU nodes") if GPU_PRESENT_LABEL in labels else (Kind.NOTICE, "nodes")
+    recycled = change.ends or change.touches("launchTemplate", "releaseVersion", "version")
+    if recycled and any(release.inputs["name"] == LOCAL_PATH.name for release in scene.old(RELEASE)):
+        yield Hazard(Kind.DATA, "Deletes the local volumes on the nodes of pool{s} {}.", pool)
     if change.op == Op.DELETE:
         yield Hazard(kind, f"Drains and removes the {nodes} of pool{{s}} {{}}.", pool)
-    elif change.ends or change.touches("launchTemplate", "releaseVersion", "version"):
+    elif recycled:
         yield Hazard(kind, f"Drains the {nodes} of pool{{s}} {{}}, and replaces them with new ones.", pool)
     elif change.resource.inputs["scalingConfig"]["maxSize"] < old.inputs["scalingConfig"]["maxSize"]:
         yield Hazard(
