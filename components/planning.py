@@ -81,6 +81,11 @@ def record(
     plan = Plan()
 
     async def run() -> None:
+        # A program that failed leaves tasks behind, of an event loop that is closed by now.
+        settings.SETTINGS.outputs.clear()
+        settings.SETTINGS.rpc_manager.clear()
+        # An error is raised once from here. Every output that it reached would also log it.
+        asyncio.get_running_loop().set_exception_handler(lambda *_: None)
         settings.set_root_resource(None)  # type: ignore[arg-type]
         logger = logging.Logger("plan", logging.WARNING)
         logger.addHandler(_Collector(plan.warnings))

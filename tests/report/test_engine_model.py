@@ -122,3 +122,13 @@ def test_only_another_cluster_replaces_what_a_provider_made(identity, op):
 def test_a_type_without_rules_is_admitted():
     diff = modelled(lambda second: pulumi.CustomResource("other:index:Thing", "thing", {"size": int(second)}))
     assert diff.caveats == ["Whether an update is really a replacement is not known for `other:index:Thing`."]
+
+
+def test_a_failed_program_does_not_spoil_the_next_plan():
+    def failing():
+        first = StandIn("first", {"free": pulumi.Output.from_input(0).apply(lambda zero: 1 / zero)})
+        StandIn("second", {"free": first.made})
+
+    with pytest.raises(ZeroDivisionError):
+        record(failing)
+    assert [resource.name for resource in record(lambda: StandIn("next")).resources] == ["next"]
