@@ -15,13 +15,12 @@ from gpuyard.components.kube import wait_for
 from gpuyard.config.addons.ray import RaySettings
 from gpuyard.config.pins import images
 from support.ml_env import TRAINING
-from support.ml_ray import DASHBOARD, StandInKubeRay, island, reported
+from support.ml_ray import DASHBOARD, PATIENCE, StandInKubeRay, island, reported
 from support.paths import ROOT
 from support.stacks import planned, sandbox
 
 EXAMPLES = ROOT / "examples"
 SMALL = "--cpu --samples 2048"
-PATIENCE = 600
 
 
 @pytest.fixture(scope="module")
@@ -39,9 +38,8 @@ def graph():
 def ray(place, graph):
     """A head with no worker, as after `up`."""
     cluster = StandInKubeRay(place, graph.one("RayCluster").inputs["spec"])
-    head = cluster.start_head()
-    assert wait_for(lambda: head.poll() is not None or cluster.api("/api/version"), PATIENCE, 1)
-    assert head.poll() is None, head.log.read_text()
+    cluster.start_head()
+    assert wait_for(lambda: cluster.api("/api/version"), PATIENCE, 1)
     return cluster
 
 

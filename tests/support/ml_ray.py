@@ -13,10 +13,20 @@ from pathlib import Path
 
 import psutil
 
+from gpuyard.components.kube import wait_for
+
 from .ml_env import ml_env
 from .paths import lacking
 
 DASHBOARD = "http://127.0.0.1:8265"
+PATIENCE = 600
+_PATIENT = {
+    "RAY_DASHBOARD_STARTUP_TIMEOUT_S": "300",
+    "RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT": "300",
+    "RAY_agent_register_timeout_ms": "300000",
+    "RAY_health_check_failure_threshold": "30",
+    "RAY_worker_register_timeout_seconds": "300",
+}
 _GET = """
 import sys, urllib.error, urllib.request
 headers = dict([sys.stdin.read().split(": ")])
@@ -130,25 +140,39 @@ class StandInKubeRay:
         self.env = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": self.token}
 
     def start_head(self):
-        ports = "--metrics-export-port=8080 --dashboard-agent-listen-port=52365 --max-worker-port=10999"
-        return self._start("head", self.spec["headGroupSpec"], f"--head --no-monitor {ports}")
+        self._start("head", 0, self.spec["headGroupSpec"], "--head --no-monitor")
 
     def start_worker(self, name):
         (group,) = [group for group in self.spec["workerGroupSpecs"] if group["groupName"] == name]
-        ports = "--metrics-export-port=8081 --dashboard-agent-listen-port=52366 --min-worker-port=11000"
         # Here it shares the head's log folder, and each line would be sent twice.
-        return self._start(name, group, f"--address=127.0.0.1:6379 --include-log-monitor=false {ports}")
+        self._start(name, 1, group, "--address=127.0.0.1:6379 --include-log-monitor=false")
 
     def api(self, path):
         status, body = self.place.get(DASHBOARD + path, self.token)
         return json.loads(body) if status == 200 else None
 
-    def _start(self, name, group, more):
+    def _start(self, name, number, group, more):
+        ports = {
+            "metrics-export-port": 8080 + number,
+            "dashboard-agent-listen-port": 52365 + number,
+            "min-worker-port": 11000 + 1000 * number,
+            "max-worker-port": 11999 + 1000 * number,
+        }
         # KubeRay hands these to a shell as they are.
-        given = " ".join(f"--{key}={value}" for key, value in group["rayStartParams"].items())
+        given = " ".join(f"--{key}={value}" for key, value in (ports | group["rayStartParams"]).items())
         env = {pair["name"]: pair["value"] for pair in group["template"]["spec"]["containers"][0]["env"]}
         flags = shlex.split(f"{given} {more} --block --object-store-memory=100000000")
-        return self.place.start(name, "ray", "start", *flags, env=self.env | env)
+        # A raylet gives its agent 15 seconds to start, which a busy machine can miss. KubeRay tries again.
+        for _ in range(4):
+            node = self.place.start(name, "ray", "start", *flags, env=_PATIENT | self.env | env)
+            if _starts(node):
+                return
+        raise AssertionError(node.log.read_text())
+
+
+def _starts(node):
+    wait_for(lambda: node.poll() is not None or "Ray runtime started" in node.log.read_text(), PATIENCE)
+    return node.poll() is None
 
 
 def reported(log):
