@@ -78,7 +78,7 @@ class Monitoring(Addon):
         if settings.storage_gib and not has_class:
             pulumi.log.warn(NO_VOLUMES)
         slack, webhook = (
-            address and pulumi.Output.secret(address.get_secret_value())
+            pulumi.Output.secret(address.get_secret_value()) if address else None
             for address in (settings.alerts.slack, settings.alerts.webhook)
         )
         return prometheus_values(
