@@ -73,6 +73,13 @@ def test_configuring_changes_only_what_is_amiss_and_only_once(tmp_path):
     assert machine.calls("systemctl restart") == ["systemctl restart docker"]
 
 
+def test_containerds_default_never_blocks_and_is_not_asked_for_where_it_has_no_effect(tmp_path):
+    machine = Workstation(tmp_path, containerdConfigured="runc")
+    assert "warning:   - nvidia is not containerd's default" in succeeds(host(machine, "check"))
+    machine.change(disabledPlugins=["cri"])
+    assert succeeds(host(machine, "configure")) == "" and machine.calls("sudo") == []
+
+
 def test_without_gpus_low_limits_are_a_warning_and_nvidia_is_never_asked(tmp_path):
     machine = Workstation(tmp_path, **FRESH, cards=[])
     assert "warning:   - fs.inotify.max_user_instances is 128" in succeeds(host(machine, "check", CPUS))

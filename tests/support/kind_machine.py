@@ -33,6 +33,7 @@ READY = {
     "dockerConfigured": "nvidia",
     "systemContainerd": True,
     "containerdConfigured": "nvidia",
+    "disabledPlugins": [],
     "cgroups": 2,
     "security": "name=seccomp",
     "fs.inotify.max_user_watches": 524288,

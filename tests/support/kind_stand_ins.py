@@ -167,7 +167,7 @@ def systemctl():
 
 def containerd():
     default = Path("/etc/containerd-default").read_text() if NODE else MACHINE["containerdConfigured"]
-    return f"      default_runtime_name = '{default}'"
+    return f"disabled_plugins = {MACHINE['disabledPlugins']}\n      default_runtime_name = '{default}'"
 
 
 def sysctl():

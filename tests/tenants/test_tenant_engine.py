@@ -133,7 +133,16 @@ def test_the_handed_out_file_opens_its_tunnel_and_nothing_else_on_the_host(deplo
     assert not may("delete", "resourcequotas", "gpuyard")
 
 
-def test_a_new_token_shuts_out_the_old_file_and_makes_a_new_one(deployed, host):
+def test_a_kubeconfig_that_vcluster_has_renewed_is_due_to_be_read_again(deployed, plane):
+    current = deployed.outputs()["kubeconfig-research"]
+    server = yaml.safe_load(current)["clusters"][0]["cluster"]["server"]
+    state = {"kubeconfig": plane.kubeconfig_path.read_text(), "tenant": "research", "tunnel": True}
+    drifted = TenantAccessStep().drifted
+    assert not drifted(state | {"server": server, "tenantKubeconfig": current})
+    assert drifted(state | {"server": server, "tenantKubeconfig": "an older one"})
+
+
+def test_a_new_token_shuts_out_the_old_file_and_makes_a_new_one(deployed):
     def opens(text):
         limited = Kube(yaml.safe_dump(yaml.safe_load(text) | {"current-context": TUNNEL}))
         return limited.answers("/api/v1/namespaces/tenant-scratch/pods/scratch-0")

@@ -75,7 +75,7 @@ class TenantAccessStep(Step):
         return {"tenantKubeconfig": text}
 
     def drifted(self, state: Props) -> bool:
-        """vCluster renews its client certificate, and a deleted token is how access is taken back."""
+        """vCluster renews its client certificate by itself."""
         from ...kube import Kube
 
         try:

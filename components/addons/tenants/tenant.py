@@ -128,18 +128,20 @@ class Tenant:
 
     def _access(self, made: Made, home: pulumi.Resource) -> TenantAccess:
         name, settings = self._name, self._settings
-        account = [] if settings.server else self._tunnel_account(home)
-        opts = self._addon.step_opts(made.resource, *account)
-        access = TenantAccess(self._prefix, self._cluster.kubeconfig, name, settings, made.revision, opts)
+        token = None if settings.server else self._tunnel_token(home)
+        opts = self._addon.step_opts(made.resource, token)
+        uid = token.metadata.apply(lambda metadata: metadata and metadata.uid) if token else None
+        changes = {"vcluster": made.revision, "token": uid}
+        access = TenantAccess(self._prefix, self._cluster.kubeconfig, name, settings, changes, opts)
         self.kubeconfig = pulumi.Output.secret(access.tenantKubeconfig)
         steps = [f"(umask 077; pulumi stack output kubeconfig-{name} --show-secrets > {name}.kubeconfig)"]
-        if account:
+        if token:
             self.summary["tunnel"] = tunnel_command(name, settings.tunnel_port(name))
             steps.append(f"({self.summary['tunnel']} > /dev/null &)")
         self.summary["connect"] = " && ".join([*steps, f"export KUBECONFIG=$PWD/{name}.kubeconfig"])
         return access
 
-    def _tunnel_account(self, home: pulumi.Resource) -> list[pulumi.Resource]:
+    def _tunnel_token(self, home: pulumi.Resource) -> Secret:
         """With it, the tenant's users need none of the host's credentials."""
         name, opts = self._prefix, self._addon.opts
         account = ServiceAccount(
@@ -155,10 +157,9 @@ class Tenant:
             opts=opts(account, role),
         )
         metadata = self._meta(TUNNEL, annotations={"kubernetes.io/service-account.name": TUNNEL})
-        token = Secret(
-            name, metadata=metadata, type="kubernetes.io/service-account-token", opts=opts(account)
-        )
-        return [binding, token]
+        # Under `up --replace`, Pulumi would otherwise write over the Secret, and then delete it.
+        in_turn = opts(binding).merge(pulumi.ResourceOptions(delete_before_replace=True))
+        return Secret(name, metadata=metadata, type="kubernetes.io/service-account-token", opts=in_turn)
 
     def _inside(self, made: Made, access: TenantAccess) -> list[pulumi.Resource]:
         settings, site = self._settings, self._addon.site

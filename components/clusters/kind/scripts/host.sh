@@ -48,11 +48,20 @@ check_cards() {
   fi
 }
 
+containerd_is_amiss() {
+  local settings
+  # Docker starts a containerd of its own unless its unit names the system's.
+  [[ $(systemctl show docker --property ExecStart 2>/dev/null) == *--containerd* ]] || return 1
+  settings=$(containerd config dump 2>/dev/null) || return 1
+  # The default runtime is a setting of the CRI plugin, which Docker's own packages turn off.
+  ! grep -qE "^disabled_plugins = .*cri|default_runtime_name = .nvidia.$" <<<"$settings"
+}
+
 check_runtime() {
   local restart=()
-  # Docker starts a containerd of its own unless its unit names the system's.
-  if [[ $(systemctl show docker --property ExecStart 2>/dev/null) == *--containerd* ]] &&
-    ! grep -qE "default_runtime_name = .nvidia.$" <<<"$(containerd config dump 2>/dev/null)"; then
+  if containerd_is_amiss; then
+    # Docker names its runtime itself, so this alone stops nothing.
+    tolerable=1
     need "nvidia is not containerd's default runtime." \
       "nvidia-ctk runtime configure --runtime=containerd --set-as-default"
     restart+=(containerd)
@@ -80,6 +89,7 @@ check_limit() {
 survey() {
   faults=()
   cures=()
+  tolerable=0
   check_docker
   [ -z "$cards" ] || check_runtime
   check_limit fs.inotify.max_user_watches 524288
@@ -103,7 +113,7 @@ configure() {
     $sudo sh -c "$cure"
   done
   survey
-  [ ${#faults[@]} = 0 ] || fail "$(advice "These were run, and something else overrides them:")"
+  [ ${#faults[@]} = "$tolerable" ] || fail "$(advice "These were run, and something else overrides them:")"
 }
 
 check_docker
@@ -117,7 +127,7 @@ elif [ "$1" = look ]; then
   advice "As gpuyard:cluster.configureHost allows, \`up\` runs:" | sed 's/^/warning: /'
 else
   todo=$(advice "Set gpuyard:cluster.configureHost to true, or run:")
-  [ -z "$cards" ] || fail "$todo"
+  [ -z "$cards" ] || [ ${#faults[@]} = "$tolerable" ] || fail "$todo"
   # A small cluster without GPUs gets by on the usual limits.
   echo "warning: ${todo//$'\n'/$'\n'warning: }"
 fi
