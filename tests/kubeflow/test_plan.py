@@ -58,7 +58,7 @@ def test_the_acceptance_stacks_get_every_layer_and_plan_writes_nothing(name, tmp
 
 def test_trainer_alone_brings_no_istio_login_or_cert_manager():
     graph = planned(components=["trainer"], users=[])
-    assert layers(graph) == {"namespaces", "trainer", "trainer-runtimes"}
+    assert layers(graph) == {"namespaces", "trainer-crds", "trainer", "trainer-runtimes"}
     assert "cert-manager" not in graph.releases
     assert "kubeflow" not in graph.plan.outputs["open"]
 
@@ -85,7 +85,7 @@ def test_the_table_names_only_earlier_layers():
         ("dashboard", "istio roles cert-manager"),
         ("notebooks", "istio cert-manager"),
         ("pipelines", "istio cert-manager pipelines-crds local-path-provisioner"),
-        ("katib", "istio cert-manager local-path-provisioner"),
+        ("katib", "trainer-crds istio cert-manager local-path-provisioner"),
         ("trainer-runtimes", "trainer istio"),
         ("user-ml-example-com", "dashboard pipelines katib"),
     ],
@@ -189,6 +189,7 @@ def test_a_load_balancer_serves_only_https_and_is_deleted_before_its_cluster(clu
         "issuerRef": {"kind": "ClusterIssuer", "name": "acme"},
         "secretName": gateway["settings"]["servers"][1]["tls"]["credentialName"],
     }
+    assert gateway["objects"]["NetworkPolicy/kubeflow-acme"]["spec"]["ingress"][0]["ports"][0]["port"] == 8089
     assert values(graph, "oauth2-proxy")["settings"]["secureCookie"] == "true"
 
 
@@ -217,6 +218,7 @@ def test_k3s_paths_and_the_runtime_class_come_from_the_record(cluster_is):
         "cniConfDir": K3S_CNI.conf_dir,
     }
     assert len(values(graph, "dashboard")["whereServed"]) == 2
+    assert values(graph, "dashboard")["kubernetes"] == "1.35"
     assert "'runtimeClassName': 'nvidia'" in str(values(graph, "trainer-runtimes"))
     assert any("RuntimeClass `nvidia`" in warning for warning in graph.plan.warnings)
 

@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from gpuyard.components.addons.kubeflow.layers import LAYERS
+from gpuyard.components.kube import label_selector
 from gpuyard.config import parse
 from support import kubeflow
 from support.clusters import set_pools
@@ -34,6 +35,9 @@ def test_trainer_alone_comes_and_goes_without_istio(project, plane):
     configure(project, plane, components=["trainer"], users=[]).up()
     assert kube.get("/apis/trainer.kubeflow.org/v1alpha1/clustertrainingruntimes/torch-distributed")
     assert kube.get("/apis/networking.istio.io") is None
+    policy = kube.get("/apis/networking.k8s.io/v1/namespaces/kubeflow-system/networkpolicies/trainer-webhook")
+    admitted = label_selector(policy["spec"]["podSelector"]["matchLabels"])
+    assert kube.items("/api/v1/namespaces/kubeflow-system/pods", labelSelector=admitted)
     assert project.changes() == []
     project.destroy()
     assert project.resources() == []

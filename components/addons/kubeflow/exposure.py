@@ -13,6 +13,7 @@ from .objects import GATEWAY_NAMESPACE, GATEWAY_PODS, GATEWAY_SERVICE, manifest
 NAME = "kubeflow"
 # Where the gateway's pods listen.
 HTTP_PORT, HTTPS_PORT = 8080, 8443
+SOLVER_PORT = 8089
 ADDRESS_SECONDS = 300
 
 
@@ -34,14 +35,10 @@ def servers(expose: ExposeSettings | None) -> list[Object]:
 def objects(expose: ExposeSettings | None) -> Iterator[Object]:
     if expose is None:
         return
-    # Upstream's policies admit nothing to the gateway from outside its namespace.
-    port = {"port": HTTP_PORT if expose.ingress_class else HTTPS_PORT, "protocol": "TCP"}
-    policy = {
-        "podSelector": {"matchLabels": GATEWAY_PODS},
-        "policyTypes": ["Ingress"],
-        "ingress": [{"ports": [port]}],
-    }
-    yield manifest("networking.k8s.io/v1", "NetworkPolicy", f"{NAME}-exposed", GATEWAY_NAMESPACE, spec=policy)
+    yield _opening(f"{NAME}-exposed", GATEWAY_PODS, HTTP_PORT if expose.ingress_class else HTTPS_PORT)
+    if expose.issuer:
+        # For an HTTP-01 challenge, cert-manager starts a pod in the Certificate's namespace.
+        yield _opening(f"{NAME}-acme", {"acme.cert-manager.io/http01-solver": "true"}, SOLVER_PORT)
     if expose.tls_secret:
         return
     issuer = {"kind": "ClusterIssuer", "name": expose.issuer}
@@ -50,6 +47,13 @@ def objects(expose: ExposeSettings | None) -> Iterator[Object]:
         yield manifest("cert-manager.io/v1", "Issuer", NAME, GATEWAY_NAMESPACE, spec={"selfSigned": {}})
     certificate = {"secretName": _tls_secret(expose), "dnsNames": [expose.hostname], "issuerRef": issuer}
     yield manifest("cert-manager.io/v1", "Certificate", NAME, GATEWAY_NAMESPACE, spec=certificate)
+
+
+def _opening(name: str, pods: dict[str, str], port: int) -> Object:
+    """Upstream's policies admit nothing to the gateway's namespace from outside."""
+    rule = {"ports": [{"port": port, "protocol": "TCP"}]}
+    spec = {"podSelector": {"matchLabels": pods}, "policyTypes": ["Ingress"], "ingress": [rule]}
+    return manifest("networking.k8s.io/v1", "NetworkPolicy", name, GATEWAY_NAMESPACE, spec=spec)
 
 
 def _metadata(annotations: dict[str, str]) -> Any:

@@ -56,6 +56,14 @@ LAYERS = (
         "namespaces",
         ("dashboard", "trainer"),
         _builds("common/kubeflow-namespace/base"),
+        # Upstream selects by a label that only Istio adds, so without Istio the webhook would be shut off.
+        patches=(
+            put(
+                "NetworkPolicy/trainer-webhook",
+                ("spec", "podSelector", "matchLabels"),
+                {"app.kubernetes.io/name": "trainer"},
+            ),
+        ),
         data=("Namespace/kubeflow",),
         namespaces=("kubeflow", "kubeflow-system"),
     ),
@@ -173,12 +181,21 @@ LAYERS = (
         ),
         data=(_CLAIMS, "Secret/*"),
     ),
+    Layer("trainer-crds", ("trainer",), _TRAINER, only=(_CRDS,)),
+    # Katib's controller looks for TrainJob's CRD once, as it starts.
     Layer(
         "katib",
         ("katib",),
         _builds("applications/katib/upstream/installs/katib-with-kubeflow"),
-        after=("istio", "cert-manager", "storage"),
+        after=("trainer-crds", "istio", "cert-manager", "storage"),
         patches=(
+            slot(
+                "Deployment/katib-controller",
+                (*POD_METADATA, "annotations", "gpuyard.io/trainer"),
+                "trainer",
+                "absent",
+                creates=2,
+            ),
             secret("katib-mysql-secrets", "database"),
             put(
                 "Deployment/katib-mysql",
@@ -188,7 +205,13 @@ LAYERS = (
         ),
         data=(_CLAIMS, "Secret/*"),
     ),
-    Layer("trainer", ("trainer",), _TRAINER, after=("namespaces", "istio"), without=(_RUNTIMES,)),
+    Layer(
+        "trainer",
+        ("trainer",),
+        _TRAINER,
+        after=("trainer-crds", "namespaces", "istio"),
+        without=(_CRDS, _RUNTIMES),
+    ),
     Layer(
         "trainer-runtimes",
         ("trainer",),

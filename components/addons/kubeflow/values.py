@@ -32,6 +32,7 @@ def layer_values(
         "dashboard": {
             "settings": menu_settings(settings),
             "whereServed": keyed(*runtime_class_policy(runtime_class)) if runtime_class else {},
+            "kubernetes": runtime_class and cluster.version,
         },
         "notebooks": {
             "settings": form_settings(settings.notebooks, cluster.pools, ticked_labels(settings, ray_env))
@@ -50,4 +51,6 @@ def layer_values(
         values["katib"] = {
             "settings": {"database": encoded({"MYSQL_ROOT_PASSWORD": secret("katib-database")})}
         }
+        if settings.has("trainer"):
+            values["katib"]["settings"]["trainer"] = "installed"
     return {layer: {key: part for key, part in parts.items() if part} for layer, parts in values.items()}

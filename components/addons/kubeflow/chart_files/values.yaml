@@ -4,6 +4,8 @@ settings: {}
 objects: {}
 # More objects, of which those are skipped whose kind the cluster does not serve.
 whereServed: {}
+# The cluster's minor. Helm asks what is served only in an upgrade, which a change of this brings about.
+kubernetes: ""
 # More objects that hold users' data.
 data: {}
 # Whether the objects that hold users' data outlive the release.
