@@ -6,7 +6,7 @@ import re
 import sys
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -57,8 +57,9 @@ def _offer(source: str, offer: str, region: str) -> "PriceList":
     try:
         with requests.get(url, stream=True, timeout=60) as response:
             response.raise_for_status()
-            response.raw.decode_content, response.raw.auto_close = True, False
-            lines = io.TextIOWrapper(response.raw, encoding="utf-8-sig", newline="")
+            body: Any = response.raw
+            body.decode_content, body.auto_close = True, False
+            lines = io.TextIOWrapper(body, encoding="utf-8-sig", newline="")
             return read_offer(offer, lines, region, "AWS's bulk price list")
     except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
         raise Failure(f"{error}\nNothing was written. Check the region's name, and try again.") from None

@@ -151,6 +151,7 @@ class _Maker:
         scope, vm_id = self._scope, f"{pool_name}-{number}"
         name = f"{scope.name}-{vm_id}"
         host_key = SshKey(f"{name}-host", scope.opts())
+        first_boot: Any = pulumi.Output.all(host_key.private, host_key.public).apply(_cloud_config)
         careful = pulumi.ResourceOptions(
             ignore_changes=FIRST_BOOT_INPUTS, additional_secret_outputs=["userData"]
         )
@@ -161,9 +162,7 @@ class _Maker:
             subnet_id=self._network.subnets[zone],
             vpc_security_group_ids=[self._group.id],
             key_name=self._key_pair.key_name,
-            user_data=pulumi.Output.secret(
-                pulumi.Output.all(host_key.private, host_key.public).apply(_cloud_config)
-            ),
+            user_data=pulumi.Output.secret(first_boot),
             root_block_device={
                 "volume_type": "gp3",
                 "volume_size": pool.disk,

@@ -84,7 +84,8 @@ class EksPool(InstancePool, ScaledPoolSettings):
         taints = tuple(
             taint.model_copy(update={"value": taint.value or TAINT_VALUE}) for taint in pool.taints
         )
-        return replace(pool, labels=labels, taints=taints)
+        max_pods = min((kind.pods for kind in self.known_types.values()), default=None)
+        return replace(pool, labels=labels, taints=taints, max_pods=max_pods)
 
     def problems(self, name: str, region: str, version: str) -> Iterator[Problem]:
         path = ("pools", name)

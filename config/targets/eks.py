@@ -224,12 +224,7 @@ def _driver_problems(stack: Stack) -> Iterator[Problem]:
 
 def _room_problems(stack: Stack) -> Iterator[Problem]:
     """Each pod takes one of its node's few addresses, and the autoscaler must start before it can help."""
-    pools = stack.pools_as(EksPool)
-    homes = {pool.name: pools[pool.name] for pool in stack.layout if pool.is_open and pool.min}
-    room = {
-        name: min((kind.pods for kind in pool.known_types.values()), default=FEWEST_PODS)
-        for name, pool in homes.items()
-    }
+    room = {pool.name: pool.max_pods or FEWEST_PODS for pool in stack.layout if pool.is_open and pool.min}
     if room and max(room.values()) < FEWEST_PODS:
         name = max(room, key=room.__getitem__)
         cure = f"Such a node holds {room[name]} pods, too few for the add-ons. Use t3.medium or larger."

@@ -134,5 +134,5 @@ def test_refreshed_types_agree_with_the_catalogue():
     types = _types("us-east-1").types
     for name in ("g5.12xlarge", "g6f.large", "p5.48xlarge", "m7g.large"):
         assert types[name] == instance_types()[name]
-    # EKS's own table of pods by type has these.
+    # Only the first network card's interfaces count, and p5 has 32 cards.
     assert (types["m6i.large"].pods, types["t3.medium"].pods, types["p5.48xlarge"].pods) == (29, 17, 100)

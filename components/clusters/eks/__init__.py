@@ -66,7 +66,7 @@ class Eks(Target):
         homes = [nodes[pool.name] for pool in stack.layout if pool.is_open and pool.min]
         late = addons.after_nodes(scope, plane.cluster, versions, homes)
 
-        config = pulumi.Output.secret(kubeconfig(scope, plane.cluster, with_keys=True))
+        config = kubeconfig(scope, plane.cluster, with_keys=True)
         provider = kubernetes_provider(
             name, config, f"{account.region}/{scope.cluster}", scope.opts(*plane.access)
         )
@@ -87,7 +87,7 @@ class Eks(Target):
             kubelets_verifiable=True,
             outputs={
                 # People pass this one around, so it has none of the stack's own keys.
-                "kubeconfig": pulumi.Output.secret(kubeconfig(scope, plane.cluster, with_keys=False)),
+                "kubeconfig": kubeconfig(scope, plane.cluster, with_keys=False),
                 "eks": _describe(scope, plane, nodes),
             },
         )

@@ -11,9 +11,10 @@ from ...aws.scope import Scope
 
 
 def kubeconfig(scope: Scope, cluster: "aws.eks.Cluster", *, with_keys: bool) -> pulumi.Output[str]:
-    return pulumi.Output.all(cluster.endpoint, cluster.certificate_authority.data).apply(
+    text: Any = pulumi.Output.all(cluster.endpoint, cluster.certificate_authority.data).apply(
         lambda found: kubeconfig_text(scope.account, scope.cluster, found[0], found[1], with_keys=with_keys)
     )
+    return pulumi.Output.secret(text)
 
 
 def kubeconfig_text(account: Account, name: str, endpoint: str, authority: str, *, with_keys: bool) -> str:

@@ -142,7 +142,7 @@ class NodeGroups:
             opts=scope.opts(),
         )
 
-    def _user_data(self, pool: Pool, settings: EksPool) -> pulumi.Input[str] | None:
+    def _user_data(self, pool: Pool, settings: EksPool) -> pulumi.Input[str | None]:
         name, cluster = self._scope.cluster, self._cluster
         if not settings.image.id:
             return user_data(pool, settings.image, None)
