@@ -108,6 +108,7 @@ def test_a_failed_join_shows_the_journal_and_no_secret(site):
     # sudo writes every command line to the journal.
     commands = [host.run("journalctl --all _COMM=sudo; ps -eww -o args") for host in (server, extra)]
     stored = [file.read_text(errors="replace") for file in site.project.local.folder.rglob("*.json")]
+    preview = json.dumps(site.project.preview())
     assert all("gpuyard-install" in text for text in commands)
     for secret in (
         REGISTRY_PASSWORD,
@@ -117,7 +118,7 @@ def test_a_failed_join_shows_the_journal_and_no_secret(site):
         client_key,
         ssh_key,
     ):
-        for text in (output, json.dumps(site.project.preview()), *commands, *stored):
+        for text in (output, preview, *commands, *stored):
             assert secret not in text and b64encode(secret.encode()).decode() not in text
 
 

@@ -34,12 +34,12 @@ step() {
   shift
   LOG_START=$(stat -c %s "$LOG")
   "$@" >>"$LOG" 2>&1 9>&- && return
-  log_tail
   [[ -z ${JOURNAL:-} ]] || journal "$JOURNAL"
+  log_tail
   fail "Could not $what. Mend what the lines above show, and run \`pulumi up\` again. All output is in $LOG."
 }
 
-journal() { journalctl --no-pager --output cat --lines 25 --unit "$1" 2>&1 | scrubbed; }
+journal() { journalctl --no-pager --output cat --lines 15 --unit "$1" 2>&1 | scrubbed; }
 
 # await UNIT COMPLAINT COMMAND...
 await() {

@@ -34,7 +34,9 @@ first_start() {
 # A worker was drained before this script began. The server is drained here, once its control plane is new.
 upgrade() {
   if [[ $ROLE == server ]]; then
-    JOURNAL=kubelet step "upgrade the control plane" kubeadm upgrade apply --yes "$RELEASE"
+    # That check gives a Job 15 seconds, which a busy cluster does not meet.
+    JOURNAL=kubelet step "upgrade the control plane" kubeadm upgrade apply --yes "$RELEASE" \
+      --ignore-preflight-errors CreateJob
     record release "$RELEASE"
     await_api
     step "mark the server as drained" admin annotate --overwrite node "$NODE_NAME" gpuyard.io/cordoned=true
