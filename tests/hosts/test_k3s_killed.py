@@ -32,7 +32,10 @@ def test_an_up_that_is_killed_ten_times_is_finished_by_the_next(project, tmp_pat
         ]
         marks = (" created (", "-prepare creating", "-install creating")
         for _ in range(10):
-            assert kill_at(up, marks, seeded.randint(1, 3), cwd=project.folder, env=local.env)
+            # A fast machine may finish before the tenth kill.
+            while not kill_at(up, marks, seeded.randint(1, 3), cwd=project.folder, env=local.env):
+                assert project.changes() == []
+                project.destroy()
             local.recover()
         site.up()
         assert site.ready() == {"server", "worker"}
