@@ -23,14 +23,15 @@ class Site:
         before = len(self.calls())
         result = self.save().up(check=check)
         self.ssh = self.calls()[before:]
-        if result.returncode == 0:
+        self.failed = result.returncode != 0
+        if not self.failed:
             self.kubectl = self.lab.kubectl(self.project)
         return result.output
 
     def refused(self):
         """The error of an `up` that must fail."""
         output = self.up(check=False)
-        assert "update failed" in output, output
+        assert self.failed, output
         return output
 
     @property

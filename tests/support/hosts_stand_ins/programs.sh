@@ -78,7 +78,11 @@ kubeadm() {
   "join --config")
     ctr -n k8s.io images import /opt/real/node.tar
     ;&
-  upgrade*) options+=(--ignore-preflight-errors "SystemVerification,Swap,FileExisting-crictl,ContainerRuntimeVersion") ;;
+  upgrade*)
+    # The kernel is shared, containerd is older than it says, and there is no CoreDNS.
+    options+=(--ignore-preflight-errors "SystemVerification,Swap,FileExisting-crictl,ContainerRuntimeVersion")
+    options+=(--ignore-preflight-errors "CoreDNSUnsupportedPlugins,CoreDNSMigration")
+    ;;
   esac
   exec "$real" "$@" "${options[@]}"
 }
