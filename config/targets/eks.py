@@ -157,15 +157,9 @@ class EksCluster(ClusterSettings):
                 "The Kubernetes API answers the whole internet, though only to IAM sign-ins. "
                 "Narrow that with gpuyard:cluster.allowedCidrs."
             )
-        pools = stack.pools_as(EksPool)
-        for name, pool in pools.items():
+        for name, pool in stack.pools_as(EksPool).items():
             yield from pool.instance_warnings(name)
-        spread = [pool.name for pool in stack.gpu_pools if not pool.min and not pools[pool.name].zone]
-        if spread and stack.kubeflow.has("notebooks"):
-            yield (
-                "A stopped notebook's volume is in one zone, and an empty pool may wake in another, or not "
-                f"at all. Give a `zone` to those of these pools that notebooks use: {', '.join(spread)}."
-            )
+        yield from _volume_warnings(stack, len(self.network.zones) or DEFAULT_ZONE_COUNT)
 
     def cost(self, stack: Stack) -> Cost:
         estimate, pools = costs.Estimate(Account.of(stack).region), stack.pools_as(EksPool)
@@ -203,6 +197,25 @@ def _add_pool(estimate: costs.Estimate, name: str, pool: EksPool) -> None:
     if pool.capacity == "spot":
         estimate.note("Spot nodes are counted at the on-demand price, which is the most that they cost.")
     estimate.disks(name, pool, least, most)
+
+
+def _volume_warnings(stack: Stack, zone_count: int) -> Iterator[str]:
+    """A volume is in one zone, and the autoscaler cannot ask a group of several zones for that one."""
+    pools = stack.pools_as(EksPool)
+    spread = [pool for pool in stack.layout if not pools[pool.name].zone]
+    empty = [pool.name for pool in spread if pool.gpu and not pool.min]
+    if empty and stack.kubeflow.has("notebooks"):
+        yield (
+            "A stopped notebook's volume is in one zone, and an empty pool may wake in another, or not "
+            f"at all. Give a `zone` to those of these pools that notebooks use: {', '.join(empty)}."
+        )
+    thin = [pool.name for pool in spread if pool.is_open and 0 < pool.min < zone_count]
+    keeps_metrics = stack.monitoring.enabled and stack.monitoring.storage_gib
+    if thin and (keeps_metrics or stack.kubeflow.has("pipelines") or stack.kubeflow.has("katib")):
+        yield (
+            "The add-ons keep volumes, and a replaced node may start in a zone where they are not. Give a "
+            f"`zone`, or a `min` of {zone_count}, to: {', '.join(thin)}."
+        )
 
 
 def _driver_problems(stack: Stack) -> Iterator[Problem]:

@@ -143,5 +143,11 @@ def test_warnings_say_what_will_hurt_later():
         {"nb": gpu_pool("g9.xlarge", gpu={"count": 1}), "held": gpu_pool(zone="us-east-1a")}, version="1.34"
     )
     said = "\n".join(parse(stack | {"kubeflow": {"enabled": True, "users": ["a@example.com"]}}).warnings())
-    for part in ("extended support", "allowedCidrs", "catalogue has no g9.xlarge", "notebooks use: nb."):
+    for part in (
+        "extended support",
+        "allowedCidrs",
+        "catalogue has no g9.xlarge",
+        "notebooks use: nb.",
+        "of 3, to: system.",
+    ):
         assert part in said
