@@ -43,7 +43,7 @@ _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?")
 class _Loader(yaml.CBaseLoader):
     """It leaves plain scalars untagged, so that an explicit `!!str` can be told from a guess."""
 
-    DEFAULT_SCALAR_TAG = "plain"
+    DEFAULT_SCALAR_TAG = "plain"  # type: ignore[misc]
 
 
 @dataclass
