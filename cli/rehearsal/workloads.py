@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...components.kube import Object
+from ...config.problems import Failure
 
 # The real controllers make the pods of these, and the pods stay.
 NATIVE = {"DaemonSet", "Deployment", "Pod", "ReplicaSet", "ReplicationController", "StatefulSet"}
@@ -47,7 +48,7 @@ def _find(value: Any, role: str, copies: int) -> Iterator[Crew]:
             yield from _find(item, role, copies)
     if not isinstance(value, dict):
         return
-    role = str(value.get("groupName") or value.get("name") or role)
+    role = str(value.get("name") or value.get("groupName") or role)
     if value.get("enableInTreeAutoscaling"):
         _add_autoscaler(value)
     if _is_pod_template(value.get("template")):
@@ -79,6 +80,8 @@ def _add_autoscaler(cluster: Object) -> None:
 def _trainers(job: Object, runtime: Object) -> list[Crew]:
     trainer = job.get("trainer") or {}
     found = [crew for crew in _find(runtime["spec"]["template"], "", 1) if crew.role == "node"]
+    if not found:
+        raise Failure("Its runtime has no job named `node`, so its pods cannot be worked out.")
     for crew in found:
         pod = crew.template["spec"]
         if "resourcesPerNode" in trainer:

@@ -30,6 +30,8 @@ from .web import REQUEST_SECONDS, loopback_session
 
 ENDED = ("SUCCEEDED", "FAILED", "STOPPED")
 STOP_SECONDS = 60
+# Ray's monitor must see that a job has ended. One that is deleted sooner, it lists again as failed.
+MONITOR_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ class RayJob:
         if not self.ends_within(0):
             self._call("POST", f"{self.name}/stop")
             self.ends_within(STOP_SECONDS)
+        time.sleep(MONITOR_SECONDS)
         self._call("DELETE", self.name)
 
     def _call(self, method: str, path: str, body: Object | None = None) -> Any:

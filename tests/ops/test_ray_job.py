@@ -58,7 +58,7 @@ def ray():
 
 def client(ray, case):
     result = ray.place.run(sys.executable, "-c", CLIENT, case, input=ray.token)
-    assert ray.api("/api/jobs/") == []
+    assert [(job["status"], job["message"]) for job in ray.api("/api/jobs/")] == []
     return json.loads(result.stdout)
 
 

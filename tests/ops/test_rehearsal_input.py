@@ -58,7 +58,8 @@ def test_a_train_job_is_its_runtime_s_pod_at_its_own_size():
     job["spec"]["trainer"]["numNodes"] = 3
     pod = {"spec": {"nodeSelector": {"pool": "l4"}, "containers": [{"name": "node", "image": "x"}]}}
     jobs = [
-        {"name": name, "template": {"spec": {"template": pod}}} for name in ("dataset-initializer", "node")
+        {"name": name, "groupName": "default", "template": {"spec": {"template": pod}}}
+        for name in ("dataset-initializer", "node")
     ]
     (crew,) = crews(job, lambda _: {"spec": {"template": {"spec": {"replicatedJobs": jobs}}}})
     assert (crew.count, crew.template["spec"]["nodeSelector"]) == (3, {"pool": "l4"})
