@@ -147,7 +147,7 @@ def _taint_cure(taint: str, pools: Sequence[Pool]) -> str:
     fact = f"It does not tolerate the taint {taint}."
     if owners := [pool.name for pool in pools if taint in map(str, pool.taints)]:
         return f"{fact} To use pool {owners[0]}, give the pod a toleration for it."
-    return f"{fact} The nodes' pool does not declare it. Add it to the pool's `taints`, or take it off the nodes."
+    return f"{fact} The nodes' pool does not declare it. Add it to that pool's `taints`, or take it off."
 
 
 def _too_large(spec: Object, nodes: list[Object]) -> str | None:

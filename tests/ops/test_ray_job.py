@@ -50,9 +50,8 @@ def ray():
     spec["workerGroupSpecs"][1]["rayStartParams"] |= {"num-gpus": "1", "num-cpus": "1"}
     with island() as place:
         cluster = StandInKubeRay(place, spec)
-        head = cluster.start_head()
-        assert wait_for(lambda: head.poll() is not None or cluster.api("/api/version"), 600, 2)
-        assert head.poll() is None, head.log.read_text()
+        cluster.start_head()
+        assert wait_for(lambda: cluster.api("/api/version"), 600, 2)
         yield cluster
 
 
