@@ -9,7 +9,7 @@ config:
       ray/default: [arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess]
     logs: [audit]
   gpuyard:pools:
-    services: {instanceTypes: [m6i.2xlarge], min: 2, max: 3}
+    services: {instanceTypes: [m6i.2xlarge], min: 2, max: 3, zone: us-east-1a}
     desk: {instanceTypes: [g6.2xlarge], min: 0, max: 4, zone: us-east-1a}
     tuning: {instanceTypes: [g6e.xlarge], capacity: spot, min: 0, max: 6}
   gpuyard:ray: {enabled: true}
