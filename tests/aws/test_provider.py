@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from gpuyard.components.aws.effects import EFFECTS
+from gpuyard.cli.report.forcing import AWS_RULES
 from support.aws_account import ACCOUNT, OWN_AMI, StandInAccount, acceptance, ec2, eks, gpu_pool
 from support.aws_moto import cli_bin, running_moto
 from support.aws_terraform import Terraform, field_name, merged
@@ -207,7 +207,7 @@ def _assert_the_table_of_effects_is_the_providers(terraform, accepted):
         return {path[0] for path in changes[address].get("replace_paths", ())} - forgotten
 
     block = terraform.schema["resource_schemas"]["aws_eks_node_group"]["block"]
-    listed = {field_name(block, key) for key in EFFECTS["aws:eks/nodeGroup:NodeGroup"].replaces}
+    listed = {field_name(block, key) for key in AWS_RULES["eks:NodeGroup"] if "." not in key}
     assert (
         {"ami_type", "capacity_type", "instance_types", "subnet_ids"}
         <= replaced_by("aws_eks_node_group.autoscale_main-a10g")

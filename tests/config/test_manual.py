@@ -19,20 +19,20 @@ SCHEMA = jsonschema.Draft202012Validator(json.loads(schema_text()))
 
 
 def shown_stacks():
+    """A block that shows only some sections is tried on its page's last whole stack, or the dev stack."""
     for page in PAGES:
-        blocks = re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL)
-        for number, block in enumerate(blocks, 1):
+        whole = yaml.safe_load((ROOT / "Pulumi.dev.yaml").read_text())["config"]
+        for number, block in enumerate(re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL), 1):
             if re.search(r"^\s*gpuyard:\w+:", block, re.MULTILINE):
-                yield pytest.param(block, id=f"{page.relative_to(ROOT)}:{number}")
+                shown = yaml.safe_load(block)
+                config = shown.get("config", shown)
+                if {"gpuyard:cluster", "gpuyard:pools"} <= config.keys():
+                    whole = config
+                yield pytest.param(whole | config, id=f"{page.relative_to(ROOT)}:{number}")
 
 
-@pytest.mark.parametrize("text", list(shown_stacks()))
-def test_every_stack_in_the_manual_plans(text, tmp_path):
-    """A block that shows only some sections is tried on the dev stack."""
-    shown = yaml.safe_load(text)
-    config = shown.get("config", shown)
-    if "gpuyard:cluster" not in config:
-        config = yaml.safe_load((ROOT / "Pulumi.dev.yaml").read_text())["config"] | config
+@pytest.mark.parametrize("config", list(shown_stacks()))
+def test_every_stack_in_the_manual_plans(config, tmp_path):
     (tmp_path / "stack.yaml").write_text(yaml.safe_dump({"config": config}))
     assert planned(load_file(tmp_path / "stack.yaml")).plan.outputs["kubeconfig"] == "[secret]"
     SCHEMA.validate({"config": config})
