@@ -28,7 +28,7 @@ if len(sys.argv) > 2:
     census = {
         "modules": [name for name in loaded if name.startswith("pulumi")],
         "types": [resource.type for resource in plan.resources],
-        "bytes": len(json.dumps([vars(resource) for resource in plan.resources])),
+        "bytes": len(json.dumps([(resource.inputs, resource.depends_on) for resource in plan.resources])),
     }
     json.dump(census, open(sys.argv[2], "w"))
 """

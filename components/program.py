@@ -1,5 +1,6 @@
 """The Pulumi program: read the stack's config, build the platform, export its outputs."""
 
+import gc
 import json
 import os
 from contextlib import suppress
@@ -25,6 +26,9 @@ def main() -> None:
 
 
 def deploy(stack: Stack, target: str | None = None) -> None:
+    # Nearly all that a program allocates lives until it ends. With hundreds of hosts, the collector's
+    # usual pace spends a third of the time finding that out again.
+    gc.set_threshold(100_000, 50, 100)
     from .platform import Platform
 
     for key, value in Platform(PLATFORM_NAME, stack, target=target).outputs.items():

@@ -13,6 +13,7 @@ stack:
       instanceTypes: [m6i.2xlarge]
       min: 2
       max: 3
+      zone: us-east-1a
     desk:
       instanceTypes: [g6.2xlarge]
       min: 0
@@ -95,7 +96,7 @@ resources:
     aws:eks/addon:Addon::main-vpc-cni: {addonName: vpc-cni, clusterName: gpuyard-plan}
     aws:eks/cluster:Cluster::main: {accessConfig.bootstrapClusterCreatorAdminPermissions: true, bootstrapSelfManagedAddons: false, name: gpuyard-plan, roleArn: '[unknown]'}
     aws:eks/nodeGroup:NodeGroup::main-desk: {amiType: AL2023_x86_64_NVIDIA, capacityType: ON_DEMAND, clusterName: gpuyard-plan, instanceTypes: '["g6.2xlarge"]', launchTemplate.id: '[unknown]', nodeGroupNamePrefix: desk_, nodeRoleArn: '[unknown]', subnetIds: '["[unknown]"]'}
-    aws:eks/nodeGroup:NodeGroup::main-services: {amiType: AL2023_x86_64_STANDARD, capacityType: ON_DEMAND, clusterName: gpuyard-plan, instanceTypes: '["m6i.2xlarge"]', launchTemplate.id: '[unknown]', nodeGroupNamePrefix: services_, nodeRoleArn: '[unknown]', subnetIds: '["[unknown]", "[unknown]", "[unknown]"]'}
+    aws:eks/nodeGroup:NodeGroup::main-services: {amiType: AL2023_x86_64_STANDARD, capacityType: ON_DEMAND, clusterName: gpuyard-plan, instanceTypes: '["m6i.2xlarge"]', launchTemplate.id: '[unknown]', nodeGroupNamePrefix: services_, nodeRoleArn: '[unknown]', subnetIds: '["[unknown]"]'}
     aws:eks/nodeGroup:NodeGroup::main-tuning: {amiType: AL2023_x86_64_NVIDIA, capacityType: SPOT, clusterName: gpuyard-plan, instanceTypes: '["g6e.xlarge"]', launchTemplate.id: '[unknown]', nodeGroupNamePrefix: tuning_, nodeRoleArn: '[unknown]', subnetIds: '["[unknown]", "[unknown]", "[unknown]"]'}
     aws:eks/podIdentityAssociation:PodIdentityAssociation::main-autoscaler: {clusterName: gpuyard-plan, namespace: kube-system, serviceAccount: cluster-autoscaler}
     aws:eks/podIdentityAssociation:PodIdentityAssociation::main-pods-ray/default: {clusterName: gpuyard-plan, namespace: ray, serviceAccount: default}

@@ -54,6 +54,7 @@ resources:
     kubernetes:helm.sh/v3:Release::main-kubeflow-pipelines-crds: {name: kubeflow-pipelines-crds, namespace: gpuyard-kubeflow, provider: main}
     kubernetes:helm.sh/v3:Release::main-kubeflow-roles: {name: kubeflow-roles, namespace: gpuyard-kubeflow, provider: main}
     kubernetes:helm.sh/v3:Release::main-kubeflow-trainer: {name: kubeflow-trainer, namespace: gpuyard-kubeflow, provider: main}
+    kubernetes:helm.sh/v3:Release::main-kubeflow-trainer-crds: {name: kubeflow-trainer-crds, namespace: gpuyard-kubeflow, provider: main}
     kubernetes:helm.sh/v3:Release::main-kubeflow-trainer-runtimes: {name: kubeflow-trainer-runtimes, namespace: gpuyard-kubeflow, provider: main}
     kubernetes:helm.sh/v3:Release::main-kubeflow-user-student-example-com: {name: kubeflow-user-student-example-com, namespace: gpuyard-kubeflow, provider: main}
     kubernetes:helm.sh/v3:Release::main-kubeflow-user-teacher-example-com: {name: kubeflow-user-teacher-example-com, namespace: gpuyard-kubeflow, provider: main}
