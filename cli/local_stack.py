@@ -89,8 +89,10 @@ class LocalStack:
         if locks:
             for plane in map(ControlPlane, self.folder.glob("sandboxes/*")):
                 plane.start()
-            for lock in locks:
-                lock.unlink()
+            # Pulumi rewrites these in place, and cannot read a state whose own is empty.
+            cut_off = [file for file in self.folder.glob("state/**/*.attrs") if not file.stat().st_size]
+            for file in [*cut_off, *locks]:
+                file.unlink()
             recovery.recover(self.pulumi)
 
     def remove(self) -> None:

@@ -92,6 +92,18 @@ def test_a_killed_up_is_finished_by_the_next(project, stack, undisturbed, point)
     assert end_state(project) == undisturbed
 
 
+def test_a_kill_in_the_middle_of_writing_the_state_loses_nothing(project, stack):
+    local = project.configure(stack).local
+    before = project.state()
+    (side_file,) = local.folder.glob("state/.pulumi/stacks/test/dev.json.attrs")
+    side_file.write_bytes(b"")
+    lock = local.folder / "state/.pulumi/locks/organization/test/dev/killed.json"
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    lock.write_text('{"pid": 4194305}')
+    local.recover()
+    assert project.state() == before
+
+
 def test_a_killed_upgrade_loses_nothing_with_the_users_own_backend(project, stack, undisturbed):
     project.configure(stack).up()
     kube, maps = kube_of(project), "/api/v1/namespaces/kube-system/configmaps"
