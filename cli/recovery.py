@@ -33,7 +33,8 @@ class Recovery:
 def recover(pulumi: Pulumi) -> Recovery:
     """`pulumi` runs the CLI on one stack, and takes `subprocess.run`'s arguments."""
     stored, done = json.loads(_output(pulumi, "stack", "export")), Recovery()
-    pending = stored["deployment"].get("pending_operations") or []
+    # A stack that has never been written to has no deployment.
+    pending = (stored["deployment"] or {}).get("pending_operations") or []
     if any(operation["resource"]["type"] == RELEASE for operation in pending):
         done.releases = _release_locks(json.loads(_output(pulumi, "stack", "export", "--show-secrets")))
     unsure = [operation for operation in pending if not _can_repeat(operation)]

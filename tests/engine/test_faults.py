@@ -97,6 +97,7 @@ def test_a_kill_in_the_middle_of_writing_the_state_loses_nothing(project, stack)
     before = project.state()
     (side_file,) = local.folder.glob("state/.pulumi/stacks/test/dev.json.attrs")
     side_file.write_bytes(b"")
+    assert "checkpoint: EOF" in local.pulumi("stack", "export", capture_output=True).stderr
     lock = local.folder / "state/.pulumi/locks/organization/test/dev/killed.json"
     lock.parent.mkdir(parents=True, exist_ok=True)
     lock.write_text('{"pid": 4194305}')
