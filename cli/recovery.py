@@ -43,6 +43,10 @@ def recover(pulumi: Pulumi) -> Recovery:
     # An import drops every note, so none is dropped until the user has settled the unsure ones.
     if done.cleared and not unsure:
         stored["deployment"]["pending_operations"] = []
+        for resource in stored["deployment"].get("resources") or []:
+            # It is half-way to other values. This has Pulumi update it even if the edit is taken back.
+            if resource["type"] == RELEASE and resource["urn"] in done.cleared:
+                resource["initErrors"] = ["A run was killed while it changed this release."]
         _output(pulumi, "stack", "import", input=json.dumps(stored))
     return done
 
