@@ -46,8 +46,11 @@ def likely_cause(symptom: str) -> str:
 
 
 def pod_symptom(pod: Object, events: list[Object]) -> str:
-    """What holds up a pod that has a node, or how it ended."""
+    """What holds up a pod, or how it ended."""
     status = pod["status"]
+    for condition in status.get("conditions", []):
+        if condition.get("reason") == "Unschedulable":
+            return f"It cannot be scheduled: {condition.get('message')}"
     for container in status.get("initContainerStatuses", []) + status.get("containerStatuses", []):
         if not container["ready"] and (symptom := _container_symptom(container)):
             return symptom
