@@ -2,7 +2,7 @@
 
 from ...config.pools import GPU_RESOURCE
 from ..kube import Object, condition, is_true
-from .placement import untolerated
+from .placement import is_unplaced, scheduler_reason, untolerated
 
 _REBOOT = "The driver was upgraded under its loaded kernel module. Reboot the node."
 _OLD_DRIVER = "The node's driver is too old for the image's CUDA. Upgrade it, or use an older image."
@@ -48,9 +48,8 @@ def likely_cause(symptom: str) -> str:
 def pod_symptom(pod: Object, events: list[Object]) -> str:
     """What holds up a pod, or how it ended."""
     status = pod["status"]
-    for condition in status.get("conditions", []):
-        if condition.get("reason") == "Unschedulable":
-            return f"It cannot be scheduled: {condition.get('message')}"
+    if is_unplaced(pod):
+        return f"It cannot be scheduled: {scheduler_reason(pod)}"
     for container in status.get("initContainerStatuses", []) + status.get("containerStatuses", []):
         if not container["ready"] and (symptom := _container_symptom(container)):
             return symptom
