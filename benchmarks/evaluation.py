@@ -18,9 +18,9 @@ MAX_MEGABYTES = 350
 # The product's path under `pulumi up`, with a recording monitor in place of the engine.
 EVALUATE = """
 import json, sys
-from gpuyard.config import load_file
-from gpuyard.components.planning import record
 from gpuyard.components.program import deploy
+from gpuyard.components.planning import record
+from gpuyard.config import load_file
 stack = load_file(sys.argv[1])
 plan = record(lambda: deploy(stack))
 if len(sys.argv) > 2:

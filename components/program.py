@@ -1,5 +1,8 @@
 """The Pulumi program: read the stack's config, build the platform, export its outputs."""
 
+# ruff: noqa: E402
+
+import atexit
 import gc
 import json
 import os
@@ -9,6 +12,11 @@ from typing import Any
 
 import pulumi
 from pulumi.runtime import config as runtime_config
+
+# Nearly all that a program allocates, its imports included, lives until it ends. With hundreds of hosts,
+# the collector's usual pace spends a third of the time finding that out again.
+gc.set_threshold(100_000, 50, 100)
+atexit.register(gc.freeze)
 
 from ..config import Stack, StackError, parse
 from ..config.files import StackFile, read_file
@@ -26,9 +34,6 @@ def main() -> None:
 
 
 def deploy(stack: Stack, target: str | None = None) -> None:
-    # Nearly all that a program allocates lives until it ends. With hundreds of hosts, the collector's
-    # usual pace spends a third of the time finding that out again.
-    gc.set_threshold(100_000, 50, 100)
     from .platform import Platform
 
     for key, value in Platform(PLATFORM_NAME, stack, target=target).outputs.items():

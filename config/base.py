@@ -36,7 +36,6 @@ class Model(BaseModel):
         frozen=True,
         extra="forbid",
         alias_generator=lambda name: to_camel(name).replace("Gib", "GiB"),
-        use_attribute_docstrings=True,
         hide_input_in_errors=True,
         allow_inf_nan=False,
         # A stack uses few of the models, and building them all would double the start-up time.

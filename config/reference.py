@@ -1,7 +1,7 @@
 """The configuration reference, as Markdown made from the models."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, SecretStr
@@ -9,6 +9,7 @@ from pydantic.fields import FieldInfo
 
 from . import targets
 from .cluster_settings import ClusterSettings
+from .descriptions import descriptions
 from .explain import bare
 from .pool_settings import PoolSettings
 from .problems import NAMESPACE
@@ -24,39 +25,37 @@ _TYPES = {bool: "true or false", int: "whole number", float: "number", str: "tex
 
 def reference() -> str:
     parts = [_HEAD]
-    parts += _table(f"`{NAMESPACE}:cluster` on every target", _rows(ClusterSettings.model_fields))
-    parts += _table(f"`{NAMESPACE}:pools.<name>` on every target", _rows(PoolSettings.model_fields))
+    parts += _table(f"`{NAMESPACE}:cluster` on every target", _rows(ClusterSettings))
+    parts += _table(f"`{NAMESPACE}:pools.<name>` on every target", _rows(PoolSettings))
     for name in targets.NAMES:
         cluster = targets.settings_model(name)
         rows = [
-            *_rows(_beyond(cluster, ClusterSettings), "cluster."),
-            *_rows(_beyond(cluster.pool_model, PoolSettings), "pools.<name>."),
+            *_rows(cluster, "cluster.", ClusterSettings.model_fields),
+            *_rows(cluster.pool_model, "pools.<name>.", PoolSettings.model_fields),
         ]
         parts += _table(f"Target `{name}`", iter(rows))
     for key, name in SECTIONS.items():
         if key not in ("cluster", "pools"):
-            parts += _table(f"`{NAMESPACE}:{key}`", _rows({name: Stack.model_fields[name]}))
+            parts += _table(f"`{NAMESPACE}:{key}`", _rows(Stack, skip=Stack.model_fields.keys() - {name}))
     return "\n".join(parts)
-
-
-def _beyond(model: type[BaseModel], base: type[BaseModel]) -> dict[str, FieldInfo]:
-    return {name: field for name, field in model.model_fields.items() if name not in base.model_fields}
 
 
 def _table(title: str, rows: Iterator[str]) -> list[str]:
     return [f"## {title}\n", "| Key | Type | Default | Meaning |", "|---|---|---|---|", *rows, ""]
 
 
-def _rows(fields: dict[str, FieldInfo], prefix: str = "") -> Iterator[str]:
-    for name, field in fields.items():
+def _rows(model: type[BaseModel], prefix: str = "", skip: Container[str] = ()) -> Iterator[str]:
+    for name, field in model.model_fields.items():
+        if name in skip:
+            continue
         key, kind = prefix + (field.alias or name), bare(field.annotation)
         inner, suffix = _element(kind)
         nested = isinstance(inner, type) and issubclass(inner, BaseModel)
-        if field.description or not nested:
-            meaning = " ".join((field.description or "").split()).replace("|", "\\|")
+        meaning = " ".join(descriptions(model).get(name, "").split()).replace("|", "\\|")
+        if meaning or not nested:
             yield f"| `{key}` | {_type_name(kind)} | {_default(field)} | {meaning} |"
         if nested:
-            yield from _rows(inner.model_fields, f"{key}{suffix}.")
+            yield from _rows(inner, f"{key}{suffix}.")
 
 
 def _element(kind: Any) -> tuple[Any, str]:
