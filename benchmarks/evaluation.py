@@ -99,7 +99,11 @@ def _hosts_stack(scratch: Path, count: int) -> Path:
         "control": {"role": "server", "hosts": addresses[:1]},
         "gpu": {"gpu": {}, "hosts": addresses[1:]},
     }
-    cluster = {"target": "k3s", "ssh": {"user": "ubuntu", "privateKeyPath": "key"}}
+    cluster = {
+        "target": "k3s",
+        "podCidr": "10.128.0.0/13",
+        "ssh": {"user": "ubuntu", "privateKeyPath": "key"},
+    }
     file = scratch / f"hosts-{count}.yaml"
     file.write_text(yaml.safe_dump({"config": {"gpuyard:cluster": cluster, "gpuyard:pools": pools}}))
     return file

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from gpuyard.components.charts import helm
 from gpuyard.components.machine.programs import program
 from gpuyard.components.sandbox import nodes
 from gpuyard.config import parse
@@ -53,6 +54,8 @@ def platform(scratch: Path) -> Iterator[Figure]:
 def _one_after_another(resources: list[dict[str, Any]], project_dir: Path, folder: Path) -> float:
     """The state lists each resource after those that it waits for. Only the time in Helm is counted."""
     pools, seconds = parse(STACK).layout, 0.0
+    # Helm 3's wait, as in the provider. Helm 4's own waits for metrics-server's API, which no pod serves.
+    wait = "--wait" if helm("version", "--short").startswith("v3") else "--wait=legacy"
     with running_sandbox(folder, pools) as plane:
         plane.set_nodes(nodes.describe(pools, POD_START_SECONDS))
         for resource in resources:
@@ -60,7 +63,7 @@ def _one_after_another(resources: list[dict[str, Any]], project_dir: Path, folde
             if resource["type"] == "kubernetes:core/v1:Namespace":
                 plane.kube().apply(f"/api/v1/namespaces/{inputs['metadata']['name']}", inputs)
             elif resource["type"] == RELEASE:
-                command = [program(HELM), "install", inputs["name"], inputs["chart"], "--wait", "--values=-"]
+                command = [program(HELM), "install", inputs["name"], inputs["chart"], wait, "--values=-"]
                 command += [f"--namespace={inputs['namespace']}", f"--kubeconfig={plane.kubeconfig_path}"]
                 start = time.perf_counter()
                 values = json.dumps(inputs.get("values") or {})
