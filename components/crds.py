@@ -57,7 +57,7 @@ class _Loader(yaml.CSafeLoader):
     """Prometheus's CRDs have a bare `=`, which PyYAML takes for a type that it cannot make."""
 
 
-_Loader.add_constructor("tag:yaml.org,2002:value", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:value", lambda _, node: node.value)
 
 
 def _crds_of(location: Location) -> list[Props]:
