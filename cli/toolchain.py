@@ -4,6 +4,8 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
+from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
 
@@ -41,19 +43,16 @@ def set_up() -> None:
 
 def environment() -> dict[str, str]:
     """This process's environment, with the programs that set-up found or installed first on PATH."""
-    links = cache_dir() / "bin"
-    links.mkdir(parents=True, exist_ok=True)
     wanted = {name: program(package, name) for package in SANDBOX_PACKAGES for name in package.programs}
     if _built_provider().exists() and not _provider_downloaded():
         wanted[PROVIDER_PROGRAM] = _built_provider()
-    # Links, because a conda package's folder also holds a Python and other strangers.
-    with FileLock(f"{links}.lock"):
-        for link in links.iterdir():
-            if link.resolve() != wanted.get(link.name, Path()).resolve():
-                link.unlink()
-        for name, path in wanted.items():
-            if not (links / name).is_symlink():
-                (links / name).symlink_to(path)
+    # Links, because a conda package's folder also holds a Python and other strangers. Each choice of
+    # programs has its own folder, so that no run changes them under another.
+    links = cache_dir() / "links" / sha256(repr(sorted(wanted.items())).encode()).hexdigest()[:12]
+    links.mkdir(parents=True, exist_ok=True)
+    for name, path in wanted.items():
+        with suppress(FileExistsError):
+            (links / name).symlink_to(path)
     return {
         **os.environ,
         "PATH": f"{links}{os.pathsep}{os.environ['PATH']}",

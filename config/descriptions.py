@@ -6,13 +6,11 @@ the schema and the reference.
 
 import ast
 import inspect
-from functools import cache
 from itertools import pairwise
 
 from pydantic import BaseModel
 
 
-@cache
 def descriptions(model: type[BaseModel]) -> dict[str, str]:
     """By field name, with those that the model inherits."""
     found: dict[str, str] = {}
