@@ -63,7 +63,11 @@ def test_a_mistake_names_its_key_and_the_cure(config, key, cure):
     assert cure in problems(config)[key]
 
 
-@pytest.mark.parametrize("text", [f"{PUBLIC} root@box\n", f"# box:22\nbox ssh-rsa AAAAB3Nz\nbox {PUBLIC}\n"])
+@pytest.mark.parametrize(
+    "text",
+    [f"{PUBLIC} root@box\n", f"# box:22\nbox ssh-rsa AAAAB3Nz\nbox {PUBLIC}\n"],
+    ids=["key file", "ssh-keyscan"],
+)
 def test_hosts_are_taken_as_they_are_pasted(text):
     (host,) = parse(stack({"address": " GPU1.Example.com ", "hostKey": text})).pools["cpu"].hosts
     assert (host.identity, host.host_key) == ("gpu1.example.com", PUBLIC)
