@@ -39,6 +39,7 @@ _KUBERNETES = {
 _NAMED = ("name", "namePrefix")
 _RULE = ("securityGroupId",)
 AWS_RULES: dict[str, tuple[str, ...]] = {
+    "autoscaling:Tag": ("autoscalingGroupName", "tag.key"),
     "cloudwatch:LogGroup": (*_NAMED, "logGroupClass"),
     "ec2:Eip": ("domain", "networkBorderGroup", "publicIpv4Pool"),
     "ec2:EipAssociation": ("allocationId", "instanceId", "networkInterfaceId"),
@@ -66,6 +67,7 @@ AWS_RULES: dict[str, tuple[str, ...]] = {
     "ec2:SecurityGroup": (*_NAMED, "description", "vpcId"),
     # So does its zone, which a plan does not always know. Here the zone decides the range.
     "ec2:Subnet": ("cidrBlock", "vpcId"),
+    "ec2:Tag": ("key", "resourceId"),
     "ec2:Vpc": ("cidrBlock",),
     "ec2:VpcEndpoint": ("serviceName", "vpcEndpointType", "vpcId"),
     "eks:AccessEntry": ("clusterName", "principalArn", "type"),

@@ -111,11 +111,26 @@ def test_tags_reach_everything_that_takes_them():
         for each in graph.plan.resources
         if each.type.startswith("aws:") and each.inputs.get("tags", {}).get("team") != "ml"
     }
-    assert untagged == {"Route", "RouteTableAssociation", "RolePolicy", "RolePolicyAttachment"}
+    assert untagged == {"Route", "RouteTableAssociation", "RolePolicy", "RolePolicyAttachment", "Tag"}
     volumes = json.loads(graph.one(":Addon", "main-aws-ebs-csi-driver").inputs["configurationValues"])
     specifications = graph.one(":LaunchTemplate").inputs["tagSpecifications"]
     for tags in [volumes["controller"]["extraVolumeTags"], *(each["tags"] for each in specifications)]:
         assert {"team": "ml", "org": "lab"}.items() <= tags.items()
+
+
+def test_tags_reach_what_eks_makes_by_itself():
+    defaults = {"aws:defaultTags": {"tags": {"org": "lab", "Name": "theirs", "a::b": "lost"}}}
+    graph = StandInAccount().up(eks({"a10g": gpu_pool()}, tags={"a::b": "ml"}) | defaults)
+    wanted = {("a::b", "ml"), ("org", "lab")}
+    on_the_group = [tag.inputs for tag in graph.all("ec2/tag:Tag")]
+    assert {(tag["key"], tag["value"]) for tag in on_the_group} == wanted
+    assert all("cluster_security_group_id" in tag["resourceId"] for tag in on_the_group)
+    on_pools = {
+        (tag.inputs["autoscalingGroupName"].split()[1], tag.inputs["tag"]["key"], tag.inputs["tag"]["value"])
+        for tag in graph.all("autoscaling/tag:Tag")
+    }
+    assert on_pools == {(f"main-{pool}", *tag) for pool in ("system", "a10g") for tag in wanted}
+    assert not any("::" in tag.name for tag in graph.all(":Tag"))
 
 
 @pytest.mark.parametrize(

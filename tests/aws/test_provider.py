@@ -12,7 +12,7 @@ from support.aws_account import ACCOUNT, OWN_AMI, StandInAccount, acceptance, ec
 from support.aws_moto import cli_bin, running_moto
 from support.aws_terraform import Terraform, field_name, merged
 
-NOT_IN_MOTO = (":Addon", ":AccessEntry", ":AccessPolicyAssociation", ":PodIdentityAssociation")
+NOT_IN_MOTO = (":Addon", ":AccessEntry", ":AccessPolicyAssociation", ":PodIdentityAssociation", ":Tag")
 SUBNETS = {"subnet-0000000a": ("a", "vpc-00000001"), "subnet-0000000b": ("b", "vpc-00000001")}
 RESERVED = {"reservation": "cr-0123456789abcdef0", "zone": "us-east-1f"}
 

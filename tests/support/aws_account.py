@@ -114,7 +114,12 @@ class StandInAccount(mocks.Mocks):
             "Instance": lambda: {"publicIp": marker("public_ip"), "privateIp": marker("private_ip")},
             "KeyPair": lambda: {"keyName": marker("key_name")},
             "LaunchTemplate": lambda: {"latestVersion": 1},
-            "NodeGroup": lambda: {"nodeGroupName": f"{inputs['nodeGroupNamePrefix']}2026"},
+            "NodeGroup": lambda: {
+                "nodeGroupName": f"{inputs['nodeGroupNamePrefix']}2026",
+                "resources": [
+                    {"autoscalingGroups": [{"name": marker("resources[0].autoscaling_groups[0].name")}]}
+                ],
+            },
             "Role": lambda: {"name": marker("name")},
             "SshKey": lambda: self.remembered.setdefault(args.name, SshKeyStep().apply({}, None)),
             "Remembered": lambda: {"value": self.remembered.setdefault(args.name, inputs["value"])},

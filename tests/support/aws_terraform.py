@@ -112,6 +112,7 @@ class Terraform:
     def _kind(self, token, section):
         module, name = re.fullmatch(r"aws:(\w+)/\w+:(?:get)?(\w+)", token).groups()
         by_folded = {_folded(kind): kind for kind in self.schema[section]}
+        name = "GroupTag" if (module, name) == ("autoscaling", "Tag") else name
         return by_folded.get(_folded(f"aws{module}{name}")) or by_folded[_folded(f"aws{name}")]
 
     def _block(self, block, inputs, label):

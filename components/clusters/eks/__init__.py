@@ -21,6 +21,7 @@ from ...cluster import Bundled, Cluster, GpuSupply, Target, kubernetes_provider
 from . import addons, autoscaler, control_plane, live, network, node_groups
 from .kubeconfig import kubeconfig
 from .sweep import Sweep
+from .tagging import tag_what_eks_makes
 
 NO_CLI = f"Pulumi and kubectl sign in to EKS through `aws eks get-token`. {cli.NOT_INSTALLED}"
 
@@ -63,6 +64,7 @@ class Eks(Target):
         early = addons.before_nodes(scope, plane.cluster, versions)
         groups = node_groups.NodeGroups(scope, stack, plane.cluster, subnets, found, early)
         nodes = {pool.name: groups.add(pool, images.get(pool.name)) for pool in stack.layout}
+        tag_what_eks_makes(scope, plane.cluster, nodes)
         homes = [nodes[pool.name] for pool in stack.layout if pool.is_open and pool.min]
         late = addons.after_nodes(scope, plane.cluster, versions, homes)
 
