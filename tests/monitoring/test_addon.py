@@ -45,7 +45,8 @@ def test_it_is_off_unless_asked_for():
 def test_the_values_are_the_charts_own_keys():
     graph = monitored()
     upstream.check_values(STACK, values_of(graph), free_form=SUB_CHARTS)
-    upstream.check_values(EXPORTER, values_of(graph, EXPORTER))
+    # The chart copies its `securityContext` whole into the container.
+    upstream.check_values(EXPORTER, values_of(graph, EXPORTER), free_form=["securityContext.privileged"])
 
 
 def test_the_rules_and_the_dashboard_read_only_fields_that_dcgm_has():
@@ -83,6 +84,8 @@ def test_the_exporter_goes_where_dcgm_runs():
     assert [term["matchExpressions"][0]["values"] for term in required["nodeSelectorTerms"]] == [["lab"]]
     assert {"team", "nvidia.com/gpu"} <= {toleration["key"] for toleration in values["tolerations"]}
     assert values["runtimeClassName"] == "nvidia"
+    # The API refuses the first without the second, which the chart turns off.
+    assert values["securityContext"] == {"privileged": True, "allowPrivilegeEscalation": True}
     assert any("Jetson" in warning and "edge" in warning for warning in graph.plan.warnings)
 
 

@@ -136,6 +136,8 @@ def exporter_values(pools: Sequence[Pool], supply: GpuSupply) -> Values:
             "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}
         },
         "tolerations": daemon_tolerations(pools),
+        # DCGM reads Xid 79, 119 and 120 from /dev/kmsg. GPU Operator runs its exporter like this too.
+        "securityContext": {"privileged": True, "allowPrivilegeEscalation": True},
         "service": {"enable": False},
         "serviceMonitor": {"enabled": False},
         # Its memory grows with the node's cards, and a throttled start misses its liveness probe.
