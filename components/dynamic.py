@@ -4,6 +4,7 @@ Pulumi stores each provider as a reference to its class. The module and name of 
 therefore part of users' state: a class that moves must stay importable from its old place.
 """
 
+import os
 import sys
 import uuid
 from collections.abc import Callable
@@ -43,7 +44,8 @@ class Step(dynamic.ResourceProvider):
         return dynamic.UpdateResult(self._applied(_news, _whole(_olds)))
 
     def delete(self, _id: str, _props: Props) -> None:
-        plainly(lambda: self.remove(_whole(_props)))
+        if not self._given_up(_props):
+            plainly(lambda: self.remove(_whole(_props)))
 
     def diff(self, _id: str, _olds: Props, _news: Props) -> dynamic.DiffResult:
         changed = [key for key in self.inputs if _olds.get(key) != _news.get(key)]
@@ -51,6 +53,14 @@ class Step(dynamic.ResourceProvider):
             changes=bool(changed) or plainly(lambda: self.drifted(_whole(_olds))),
             replaces=[key for key in changed if key in self.replaced_by],
         )
+
+    def _given_up(self, state: Props) -> bool:
+        """The Kubernetes provider's switch for a cluster that is gone counts for steps that act on one."""
+        if os.environ.get("PULUMI_K8S_DELETE_UNREACHABLE") != "true" or "kubeconfig" not in self.inputs:
+            return False
+        from .kube import Kube
+
+        return not plainly(lambda: Kube(state["kubeconfig"], timeout=10).answers("/version"))
 
     def _applied(self, props: Props, previous: Props | None) -> Props:
         inputs: Props = _whole(props)
