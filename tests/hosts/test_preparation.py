@@ -24,6 +24,10 @@ SECURE_BOOT = (
     "findmnt -t tmpfs /sys; mount -o remount,rw /sys; mkdir -p /sys/firmware/efi/efivars; "
     r"printf '\6\0\0\0\1' > /sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca"
 )
+NVLINK_5 = (
+    "mount -t tmpfs tmpfs /sys/class; mkdir -p /sys/class/infiniband/mlx5_0/device; "
+    r"printf '\202\0SMDL=SW_MNG' > /sys/class/infiniband/mlx5_0/device/vpd"
+)
 UBUNTU = (
     "printf 'ID=ubuntu\\nVERSION_ID=\"24.04\"\\n' > /usr/lib/os-release; "
     f"curl -so /etc/apt/trusted.gpg.d/archive.asc {SITE}/ubuntu/key; "
@@ -106,6 +110,7 @@ def test_a_host_with_another_key_is_not_logged_in_to(bare, tmp_path):
         ("mkdir -p /var/lib/rancher/k3s/agent", "rm -r /var/lib/rancher", "already runs Kubernetes"),
         ("ip route add 10.42.0.0/24 dev eth0", "ip route del 10.42.0.0/24", "gpuyard:cluster.podCidr"),
         ("touch /etc/nv_tegra_release", "rm /etc/nv_tegra_release", "It is a Jetson"),
+        (NVLINK_5, "umount /sys/class", "NVLink 5 switches and no fabric manager"),
         (SECURE_BOOT, "rm -r /sys/firmware", "Secure Boot is on"),
         (
             "mkdir /etc/gpuyard; echo c > /etc/gpuyard/cluster; echo old > /etc/gpuyard/host",
@@ -143,6 +148,19 @@ def test_a_jetson_gets_the_toolkit_and_no_driver(bare):
     assert bare.run("dpkg-query --show --showformat '${Version}' libnvidia-container1") == f"{TOOLKIT}-1"
     assert not bare.has("/usr/bin/nvidia-smi")
     assert "envvar-when-unprivileged=false" in bare.run("grep ^nvidia-ctk /var/log/stand-ins.log")
+
+
+@pytest.mark.parametrize("arch", [ARCH, "$(ARCH)"])
+def test_a_source_that_the_host_has_is_not_added_again(bare, arch):
+    theirs = f"deb [signed-by=/etc/apt/theirs.asc] {SITE}/toolkit/stable/deb/{arch} /"
+    bare.run(
+        f"touch /etc/nv_tegra_release; curl -so /etc/apt/theirs.asc {SITE}/toolkit/gpgkey; "
+        f"echo '{theirs}' > /etc/apt/sources.list.d/theirs.list; "
+        "dpkg --force-hold --purge libnvidia-container1"
+    )
+    prepare(bare, {"model": "jetson"})
+    assert "libnvidia-container1" in installed(bare)
+    assert bare.run("apt-get -qq update && ls /etc/apt/sources.list.d") == "theirs.list"
 
 
 def test_an_nvswitch_host_on_debian_gets_open_modules_and_a_matching_fabric_manager(lab):

@@ -70,6 +70,8 @@ def _driver(tools, modules, others):
         yield name, f"{DRIVER}-1", {"usr/share/stand-in-nvidia-module": DRIVER}
     for name in others:
         yield name, f"{DRIVER}-1", {}
+    # Neither of the other versions fits the driver.
+    yield f"nvidia-fabricmanager-{pins.DRIVER_BRANCH}", f"{pins.DRIVER_BRANCH}.9.9-1", {}
     for version in (DRIVER, f"{pins.DRIVER_BRANCH}.9.9"):
         yield (
             "nvidia-fabricmanager",

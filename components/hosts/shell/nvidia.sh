@@ -83,9 +83,11 @@ ensure_fabric_manager() {
   if ! systemctl cat nvidia-fabricmanager >/dev/null 2>&1; then
     version=$(modinfo --field version nvidia 2>/dev/null) ||
       version=$(version_of nvidia-driver-cuda)$(version_of "nvidia-utils-$DRIVER_BRANCH-server")
-    package=nvidia-fabricmanager-${version%%.*}
     refresh_lists
-    is_offered "$package" || package=nvidia-fabricmanager
+    # Ubuntu's archive has the first name. From branch 580 on, NVIDIA's has the second.
+    for package in "nvidia-fabricmanager-${version%%.*}" nvidia-fabricmanager; do
+      [[ $(apt-cache madison "$package") != *" ${version%%-*}-"* ]] || break
+    done
     apt_install "$package=${version%%-*}-*"
   fi
   step "enable the fabric manager" systemctl enable nvidia-fabricmanager
@@ -97,7 +99,7 @@ ensure_toolkit() {
   local package
   for package in "${TOOLKIT_PACKAGES[@]}"; do
     [[ $(version_of "$package") != "$TOOLKIT_VERSION"-* ]] || continue
-    add_source toolkit "$TOOLKIT_URL/gpgkey" "$TOOLKIT_URL/stable/deb/\$(ARCH)" /
+    add_source toolkit "$TOOLKIT_URL/gpgkey" "$TOOLKIT_URL/stable/deb/$(dpkg --print-architecture)" /
     apt_install "${TOOLKIT_PACKAGES[@]/%/=$TOOLKIT_VERSION-*}"
   done
   step "hold the container toolkit" patiently apt-mark hold "${TOOLKIT_PACKAGES[@]}"

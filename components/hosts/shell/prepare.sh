@@ -57,12 +57,11 @@ ensure_packages() {
 
 # add_source NAME KEY_URL URL SUITE. One that the host already has is kept: two keys for it would break apt.
 add_source() {
-  local list=/etc/apt/sources.list.d/gpuyard-$1.list key=/etc/apt/keyrings/gpuyard-$1.asc
+  local list=/etc/apt/sources.list.d/gpuyard-$1.list key=/etc/apt/keyrings/gpuyard-$1.asc place=${3#*://}
   rm -f "$list"
   LISTS_ARE_FRESH=
-  if grep -qsF -- "${3%/}" <(grep -hs '^[^#]' /etc/apt/sources.list /etc/apt/sources.list.d/*.{list,sources}); then
-    return
-  fi
+  # Asked of apt, since people write one source in many ways.
+  [[ $(apt-get indextargets --no-release-info | sed -n 's/^URI: //p') != *"://${place%/}/"* ]] || return 0
   mkdir -p "${key%/*}"
   download "$2" "$key"
   put "$list" 644 "deb [signed-by=$key] $3 $4"

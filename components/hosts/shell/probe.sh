@@ -122,6 +122,14 @@ probe_missing_driver() {
   fi
 }
 
+# From NVLink 5 on, the switches are not on the PCI bus, and are managed through InfiniBand cards.
+probe_fabric() {
+  if grep -qas SW_MNG /sys/class/infiniband/*/device/vpd && ! systemctl is-enabled nvidia-fabricmanager >/dev/null 2>&1; then
+    problem "It has NVLink 5 switches and no fabric manager, so CUDA would fail. From NVIDIA's repository, install the" \
+      "driver, nvidia-fabricmanager, nvlsm and infiniband-diags; load ib_umad at boot; and enable nvidia-fabricmanager."
+  fi
+}
+
 probe_gpus() {
   local found driver=none
   if [[ -e /etc/nv_tegra_release ]]; then
@@ -157,5 +165,6 @@ main() {
   probe_name
   probe_membership
   probe_gpus
+  ((!GPUS)) || probe_fabric
   ((${#PROBLEMS[@]} == 0)) || fail "This host is not fit, and was not changed.$(printf '\n  - %s' "${PROBLEMS[@]}")"
 }
