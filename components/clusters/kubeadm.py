@@ -18,6 +18,7 @@ from ..hosts import registries
 from ..hosts.access import API_PORT
 from ..hosts.distribution import ADMISSION_PLUGINS, Distribution, Recipe
 from ..hosts.machine import JOINING_TAINT, Machine
+from ..hosts.scripts import command, script
 from ..releases import Values, conceal, helm_release, merge
 
 if TYPE_CHECKING:
@@ -173,7 +174,21 @@ class Kubeadm(Distribution):
             values=merge(values, conceal(extra) if "cluster" in self.stack.secret_sections else extra),
             opts=opts(Namespace(name, metadata=metadata, opts=opts(after))),
         )
-        return [release]
+        return [self._server_ready(fleet, release)]
+
+    def _server_ready(self, fleet: Fleet, flannel: pulumi.Resource) -> pulumi.Resource:
+        """Waited for on the host, where the journal can say why not."""
+        from ..hosts.remote import hidden, run
+
+        (server,), seconds = fleet.servers, self.settings.join_timeout_seconds
+        values = {"HOST": server.machine.id, "JOIN_TIMEOUT": seconds, "DEADLINE": seconds + 60}
+        return run(
+            f"{server.name}-ready",
+            server.machine,
+            fleet.opts(server.install, flannel),
+            create=command("ready", script("common", "change", "kubeadm_ready"), values),
+            stdin=hidden(server.facts, {"SECRET_WORDS": "\n".join(registries.secret_words(self.settings))}),
+        )
 
 
 def _server_ip(fleet: Fleet) -> pulumi.Output[str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from gpuyard.components.charts import archive_name
+from gpuyard.components.kube import wait_for
 from gpuyard.config.pins.charts import FLANNEL
 from support.hosts import AMPERE, Lab
 from support.hosts_image import NEXT_RELEASE
@@ -78,6 +79,19 @@ def test_a_new_host_and_new_labels_reach_no_other_host(site):
     worker = site.kubectl.nodes()["worker"]
     assert worker["metadata"]["labels"]["team"] == "vision"
     assert "spot=yes:PreferNoSchedule" in taints(worker)
+
+
+def test_a_server_that_is_not_ready_shows_its_journal(site):
+    server = site.lab.hosts["server"]
+    server.run("mv /etc/cni/net.d/* /root")
+    assert wait_for(lambda: "server" not in site.ready(), 120, 2)
+    site.cluster["joinTimeoutSeconds"] = 5
+    output = site.refused()
+    assert "the node is not Ready" in output and "cni plugin not initialized" in output
+    server.run("mv /root/*.conflist /etc/cni/net.d")
+    del site.cluster["joinTimeoutSeconds"]
+    site.up()
+    assert "server" in site.ready()
 
 
 def test_a_removed_host_is_drained_uninstalled_and_forgotten(site):

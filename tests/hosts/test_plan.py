@@ -79,7 +79,7 @@ def test_the_state_grows_in_step_with_the_hosts():
 def test_shellcheck_passes_the_scripts_as_hosts_get_them(target, tmp_path):
     graph = planned(stack(target))
     (tmp_path / "probe").write_text(graph.one("Command", "main-gpu0-probe").inputs["stdin"])
-    for step in ("gpu0-prepare", "gpu0-install", "access"):
+    for step in ("gpu0-prepare", "gpu0-install", "access", *["10.0.0.1-ready"] * (target == "kubeadm")):
         _, _, text, _, *values = shlex.split(graph.one("Command", f"main-{step}").inputs["create"])
         (tmp_path / step).write_text(text)
         if uninstall := dict(value.split("=", 1) for value in values).get("UNINSTALL"):

@@ -54,6 +54,12 @@ await() {
   done
 }
 
+# is_ready KUBECTL...
+is_ready() {
+  [[ $("$@" --request-timeout 15s get node "$NODE_NAME" \
+    --output 'jsonpath={.status.conditions[?(@.type=="Ready")].status}') == True ]]
+}
+
 # put PATH MODE TEXT, whole or not at all.
 put() {
   mkdir -p "${1%/*}"

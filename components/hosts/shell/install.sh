@@ -19,12 +19,6 @@ require_backup() {
   [[ -r $RESTORE_FROM ]] || fail "There is no $RESTORE_FROM. Copy the backup there, or mend gpuyard:cluster.restoreFrom."
 }
 
-# is_ready KUBECTL...
-is_ready() {
-  [[ $("$@" --request-timeout 15s get node "$NODE_NAME" \
-    --output 'jsonpath={.status.conditions[?(@.type=="Ready")].status}') == True ]]
-}
-
 claim() {
   if [[ $(recorded cluster) != "$CLUSTER_ID" ]]; then
     if [[ -n $(recorded cluster) ]] || has_cluster; then

@@ -93,7 +93,7 @@ install_kubernetes() {
   fi
   grep -qwF -- "--node-ip=$NODE_IP" /var/lib/kubelet/kubeadm-flags.env || follow_address
   await kubelet "the kubelet is not healthy." curl --fail --silent --noproxy '*' --max-time 5 http://127.0.0.1:10248/healthz
-  # The server cannot be Ready yet: flannel comes after it.
+  # The server cannot be Ready yet: flannel comes after it, and then kubeadm_ready.sh.
   [[ $ROLE == server ]] || await kubelet "the node is not Ready." \
     is_ready kubectl --kubeconfig /etc/kubernetes/kubelet.conf
 }

@@ -84,6 +84,7 @@ resources:
     command:remote:Command::main-head.rack.example.com-install: {}
     command:remote:Command::main-head.rack.example.com-prepare: {}
     command:remote:Command::main-head.rack.example.com-probe: {}
+    command:remote:Command::main-head.rack.example.com-ready: {}
     command:remote:Command::main-head.rack.example.com-uninstall: {}
     kubernetes:core/v1:Namespace::main-flannel: {metadata.name: kube-flannel, provider: main}
     kubernetes:helm.sh/v3:Release::main-flannel: {name: flannel, namespace: kube-flannel, provider: main}
