@@ -11,6 +11,17 @@ def private_state(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session", autouse=True)
+def chosen_cli():
+    if os.environ.get("GPUYARD_TEST_CURRENT_CLI"):
+        from gpuyard.components.machine.programs import ensure
+
+        from .tools import current_pulumi
+
+        os.environ["PATH"] = f"{current_pulumi()}{os.pathsep}{os.environ['PATH']}"
+        ensure.cache_clear()
+
+
 @pytest.fixture(scope="session")
 def data_mirror(tmp_path_factory):
     from .upstream import build_data_mirror

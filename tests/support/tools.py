@@ -4,13 +4,14 @@ import hashlib
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 
 from filelock import FileLock
 
 from gpuyard.cli.toolchain import go_build
 from gpuyard.components.machine.places import cache_dir
 from gpuyard.components.machine.programs import program
-from gpuyard.config.pins.programs import Package
+from gpuyard.config.pins.programs import PULUMI, Package
 
 from .paths import ROOT
 
@@ -23,6 +24,20 @@ def kuberay_operator():
     output = cache_dir() / "tests" / "kuberay-1.5.0" / "operator"
     go_build(ROOT / "tests/tools/kuberay", "github.com/ray-project/kuberay/ray-operator", output)
     return output
+
+
+def current_pulumi():
+    """A folder for PATH with a current CLI, and the pinned release's Python language host."""
+    version = "3.277.0"
+    folder = cache_dir() / "tests" / f"pulumi-{version}"
+    stamp = f"-X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=v{version}"
+    go_build(
+        ROOT / "tests/tools/pulumi", "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi", folder / "pulumi", stamp
+    )
+    for name in PULUMI.programs[1:]:
+        with suppress(FileExistsError):
+            (folder / name).symlink_to(program(PULUMI, name))
+    return folder
 
 
 def python_env(*requirements):
