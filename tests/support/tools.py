@@ -15,6 +15,9 @@ from gpuyard.config.pins.programs import PULUMI, Package
 
 from .paths import ROOT
 
+# As in tests/tools/pulumi/go.mod.
+CURRENT_CLI = "3.277.0"
+
 
 def shellcheck():
     return program(Package("shellcheck", "0.11.0", ("shellcheck",), oldest=(0, 9)))
@@ -28,9 +31,8 @@ def kuberay_operator():
 
 def current_pulumi():
     """A folder for PATH with a current CLI, and the pinned release's Python language host."""
-    version = "3.277.0"
-    folder = cache_dir() / "tests" / f"pulumi-{version}"
-    stamp = f"-X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=v{version}"
+    folder = cache_dir() / "tests" / f"pulumi-{CURRENT_CLI}"
+    stamp = f"-X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=v{CURRENT_CLI}"
     go_build(
         ROOT / "tests/tools/pulumi", "github.com/pulumi/pulumi/pkg/v3/cmd/pulumi", folder / "pulumi", stamp
     )
