@@ -88,10 +88,11 @@ def test_a_server_that_is_not_ready_shows_its_journal(site):
     site.cluster["joinTimeoutSeconds"] = 5
     output = site.refused()
     assert "the node is not Ready" in output and "cni plugin not initialized" in output
-    server.run("mv /root/*.conflist /etc/cni/net.d")
+    # containerd notices a file that is written, and not one that is moved in.
+    server.run("cp /root/*.conflist /etc/cni/net.d")
+    assert wait_for(lambda: "server" in site.ready(), 120, 2)
     del site.cluster["joinTimeoutSeconds"]
     site.up()
-    assert "server" in site.ready()
 
 
 def test_a_removed_host_is_drained_uninstalled_and_forgotten(site):

@@ -56,7 +56,9 @@ class Site:
 
 
 def taints(node):
+    """Without `not-ready`, which Kubernetes takes off some seconds after a node turns Ready."""
     return {
         f"{taint['key']}={taint.get('value', '')}:{taint['effect']}"
         for taint in node["spec"].get("taints", [])
+        if taint["key"] != "node.kubernetes.io/not-ready"
     }
