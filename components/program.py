@@ -34,8 +34,11 @@ def main() -> None:
 
 
 def deploy(stack: Stack, target: str | None = None) -> None:
+    from ..config.plain_secrets import plain_secret_warnings
     from .platform import Platform
 
+    for warning in plain_secret_warnings(stack):
+        pulumi.log.warn(warning)
     for key, value in Platform(PLATFORM_NAME, stack, target=target).outputs.items():
         pulumi.export(key, value)
 

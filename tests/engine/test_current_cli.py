@@ -26,5 +26,12 @@ def test_it_changes_nothing_and_then_reports_updates_and_destroys(project, data_
     assert f"v{CURRENT_CLI}" in project.state()
     assert project.outputs() == before
 
+    # It copies the whole config to the state.
+    project.configure(stack | {"monitoring": {"alerts": {"slack": "https://example.com/hunter2"}}})
+    assert "alerts.slack is in plain text" in project.run("preview").output
+    project.set_secret("gpuyard:monitoring.alerts.slack", "https://example.com/hunter2")
+    assert "in plain text" not in project.up().output
+    assert "gpuyard:monitoring" in project.state() and "hunter2" not in project.state()
+
     project.destroy()
     assert processes.naming(project.local.folder) == []

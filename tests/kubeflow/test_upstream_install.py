@@ -145,8 +145,10 @@ def test_turning_it_off_and_on_keeps_the_volumes_and_their_passwords(installed, 
     assert kube.items("/apis/apps/v1/namespaces/kubeflow/deployments") == []
     assert kube.items("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations") == []
     assert claims(kube) == before
-    oidc = {"issuer": "https://login.example.com", "clientId": "kubeflow", "clientSecret": "provider-secret"}
-    configure(installed, deleteData=True, oidc=oidc, expose={"hostname": "kf.example.com"}).up()
+    oidc = {"issuer": "https://login.example.com", "clientId": "kubeflow"}
+    configure(installed, deleteData=True, oidc=oidc, expose={"hostname": "kf.example.com"})
+    installed.set_secret("gpuyard:kubeflow.oidc.clientSecret", "provider-secret")
+    installed.up()
     assert claims(kube) == before
     assert secret(kube, "kubeflow", "mysql-secret") == password
 
