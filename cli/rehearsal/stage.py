@@ -30,7 +30,7 @@ from ..toolchain import say
 from .script import Script
 
 STACK = "rehearsal"
-SCRIPT, OUTCOME, LOG, PID = "script.json", "outcome.json", "pulumi.log", "pulumi.pid"
+SCRIPT, OUTCOME, LOG = "script.json", "outcome.json", "pulumi.log"
 RELEASE = "kubernetes:helm.sh/v3:Release"
 # What would let a mistake reach the stack's real accounts, hosts or cluster.
 _CREDENTIALS = re.compile(r"AWS_|SSH_A|KUBECONFIG$|PULUMI_ACCESS_TOKEN$")
@@ -88,7 +88,6 @@ class Stage:
                 stderr=log,
                 start_new_session=True,
             )
-            (self.folder / PID).write_text(str(pulumi.pid))
             while pulumi.poll() is None:
                 if time.monotonic() > deadline:
                     raise Failure("The add-ons were not deployed in time. Raise --timeout.")
@@ -101,11 +100,10 @@ class Stage:
         return pulumi.returncode
 
     def clear(self) -> None:
-        with suppress(OSError, ValueError, psutil.Error):
-            pulumi = psutil.Process(int((self.folder / PID).read_text()))
-            # Ids are reused.
-            if f"--config-file={self.local.config_file}" in pulumi.cmdline():
-                _kill_with_children(pulumi)
+        # Only this stage's Pulumi has that argument. A rehearsal can be killed before it could note an id.
+        for process in psutil.process_iter(["cmdline"]):
+            if f"--config-file={self.local.config_file}" in (process.info["cmdline"] or ()):
+                _kill_with_children(process)
         self.local.remove()
         shutil.rmtree(self.folder, ignore_errors=True)
 

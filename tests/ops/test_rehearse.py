@@ -187,6 +187,7 @@ def test_ctrl_c_leaves_no_process_and_the_next_run_clears_up_after_a_kill(tmp_pa
     file, env = write_stack(tmp_path / "Pulumi.dev.yaml", sandbox()), {"GPUYARD_STATE": str(state)}
     with started("rehearse", file, log=tmp_path / "first", env=env) as killed:
         killed.said("Deploying the add-ons.")
+        assert wait_for(lambda: any("up" in process.info["cmdline"] for process in naming(state)), 60, 0.01)
         orphans = psutil.Process(killed.pid).children(recursive=True)
         killed.kill()
     assert any(map(is_alive, orphans))
