@@ -9,12 +9,12 @@ from gpuyard.components.kube import wait_for
 from gpuyard.config import parse
 from support import processes
 from support.clusters import running_sandbox
+from support.existing import THEIR_POOLS, stack
 from support.paths import GPUYARD
 from support.stacks import sandbox
 
 pytestmark = pytest.mark.engine
 
-THEIR_POOLS = {"cpu": {}, "cards": {"labels": {"accelerator": "l4"}, "gpu": {}}}
 STEPS = (" deleting (0s)", " deleted (")
 # Each run goes on from the one before, so these are steps after the last kill.
 POINTS = random.Random(8).choices(range(2, 8), k=3)
@@ -28,14 +28,7 @@ def theirs(tmp_path):
 
 @pytest.fixture
 def deployed(project, theirs, data_mirror):
-    stack = {
-        "cluster": {"target": "existing", "kubeconfig": str(theirs.kubeconfig_path)},
-        "pools": {"l4": {"nodeSelector": {"accelerator": "l4"}, "labels": {"team": "ml"}, "gpu": {}}},
-        "ray": {"enabled": True, "wait": False},
-        "dashboard": {"enabled": True},
-        "mirror": str(data_mirror),
-    }
-    project.configure(stack).up()
+    project.configure(stack(theirs.kubeconfig_path, data_mirror)).up()
     assert all(traces(theirs.kube()).values())
     return project
 

@@ -7,29 +7,19 @@ from gpuyard.components.clusters.existing import Existing
 from gpuyard.components.kube import wait_for
 from gpuyard.config import parse
 from support.clusters import make_namespace, set_pools
+from support.existing import THEIR_POOLS, stack
 from support.paths import full_mirror
 from support.stacks import sandbox
 
 pytestmark = pytest.mark.engine
 
 CLASSES = "/apis/storage.k8s.io/v1/storageclasses"
-THEIR_POOLS = {"cpu": {}, "cards": {"labels": {"accelerator": "l4"}, "gpu": {}}}
 
 
 @pytest.fixture(scope="module")
 def kube(plane):
     set_pools(plane, parse(sandbox(pools=THEIR_POOLS)).layout)
     return plane.kube()
-
-
-def stack(kubeconfig, mirror, **changes):
-    return {
-        "cluster": {"target": "existing", "kubeconfig": str(kubeconfig)},
-        "pools": {"l4": {"nodeSelector": {"accelerator": "l4"}, "labels": {"team": "ml"}, "gpu": {}}},
-        "ray": {"enabled": True, "wait": False},
-        "dashboard": {"enabled": True},
-        "mirror": str(mirror),
-    } | changes
 
 
 def names(kube, path, **query):
