@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from gpuyard.components.charts import helm
+from gpuyard.components.helm.charts import helm
 from gpuyard.components.machine.programs import program
 from gpuyard.components.sandbox import nodes
 from gpuyard.config import parse

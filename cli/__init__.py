@@ -1,1 +1,3 @@
 """The `gpuyard` command: a thin companion to `pulumi`."""
+
+from ..components import _moved  # noqa: F401

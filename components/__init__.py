@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from . import _moved  # noqa: F401
+
 if TYPE_CHECKING:
     from .addon import Addon
     from .cluster import Cluster, Target

@@ -15,9 +15,9 @@ from ..config.base import ChartSettings
 from ..config.pins.charts import Chart
 from ..config.problems import Problem
 from ..config.stack import Stack
-from .charts import ChartSource
 from .cluster import Bundled, Cluster
-from .releases import conceal, helm_release, merge
+from .helm.charts import ChartSource
+from .helm.releases import conceal, helm_release, merge
 
 AddonT = TypeVar("AddonT", bound="Addon")
 

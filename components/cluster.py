@@ -17,7 +17,7 @@ from .checks import Check
 if TYPE_CHECKING:
     import pulumi_kubernetes as k8s
 
-    from .charts import ChartSource
+    from .helm.charts import ChartSource
 
 
 @dataclass(frozen=True)

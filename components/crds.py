@@ -11,8 +11,8 @@ import yaml
 from pulumi import dynamic
 
 from ..config.problems import Failure
-from .charts import Location, pull
 from .dynamic import Props, Step
+from .helm.charts import Location, pull
 
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 APPLY_SECONDS, ESTABLISH_SECONDS = 300, 120

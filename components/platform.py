@@ -10,8 +10,8 @@ from ..config.pins.charts import Chart
 from ..config.pools import Pool
 from . import addons, clusters, mode
 from .addon import Addon, Site
-from .charts import ChartSource
 from .cluster import Cluster, Target
+from .helm.charts import ChartSource
 
 MIRROR_CURE = "Run `gpuyard mirror FOLDER` on a connected machine, and set gpuyard:mirror to that folder."
 

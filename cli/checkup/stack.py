@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 
 from ...components import addons, clusters
-from ...components.charts import ChartSource
 from ...components.checks import Check, Concern
 from ...components.cluster import Bundled, Target
+from ...components.helm.charts import ChartSource
 from ...components.platform import MIRROR_CURE, needed_charts
 from ...components.program import structured
 from ...config import Problem, Stack, parse

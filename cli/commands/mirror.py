@@ -21,8 +21,8 @@ def mirror(
 ) -> None:
     """Download every pinned chart into a folder that gpuyard:mirror can name. It resumes."""
     from ...components import addons, clusters
-    from ...components.charts import ChartSource, archive_name, pull
     from ...components.cluster import Bundled
+    from ...components.helm.charts import ChartSource, archive_name, pull
     from ...components.platform import needed_charts
 
     if source and "://" not in source:

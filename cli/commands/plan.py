@@ -40,7 +40,8 @@ def plan(
     if as_json and as_markdown:
         raise typer.BadParameter("Give --json or --markdown, not both.")
     stack, old_stack = load_file(file), load_old(against)
-    from ..report import offline, overview
+    from ...components.changes import offline
+    from ..report import overview
     from ..report.report import Report, offline_diff
 
     name, identity = file.stem.removeprefix("Pulumi."), _identity(file) if against else {}

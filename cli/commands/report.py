@@ -34,7 +34,7 @@ def report(
     project = project_folder(Path.cwd())
     stack = stack or only_stack(project)
     checked, old = load_file(stack_file(project, stack)), load_old(against)
-    from ..report.preview import read_preview
+    from ...components.changes.preview import read_preview
     from ..report.report import Report
 
     diff = read_preview(preview.read() if preview else _run_preview(project, stack))
@@ -47,9 +47,9 @@ def report(
 
 def _run_preview(project: Path, stack: str) -> str:
     """Against the private state of `gpuyard up` where there is one, and otherwise the user's own backend."""
+    from ...components.changes.preview import FLAGS, failure
     from .. import toolchain
     from ..local_stack import LocalStack
-    from ..report.preview import FLAGS, failure
 
     toolchain.say(f"Previewing stack {stack}.")
     local = LocalStack(project, stack)

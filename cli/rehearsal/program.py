@@ -9,10 +9,10 @@ from typing import Any
 
 import pulumi
 
-from ...components.charts import ChartSource
 from ...components.cluster import Bundled, Cluster, Target
 from ...components.clusters.sandbox import Sandbox
 from ...components.crds import ESTABLISH_SECONDS
+from ...components.helm.charts import ChartSource
 from ...components.kube import wait_for
 from ...components.platform import Platform
 from ...components.program import PLATFORM_NAME

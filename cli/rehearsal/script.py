@@ -10,8 +10,8 @@ from typing import Any
 import pulumi
 
 from ...components import clusters
-from ...components.charts import ChartSource
 from ...components.cluster import Bundled, Cluster, CniPaths, GpuSupply
+from ...components.helm.charts import ChartSource
 from ...components.planning import record
 from ...components.program import PLATFORM_NAME
 from ...config import Problem, Stack, StackError, parse

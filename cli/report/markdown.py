@@ -7,15 +7,15 @@ from difflib import unified_diff
 from itertools import islice
 from os.path import commonprefix
 
+from ...components.changes import paths
+from ...components.changes.diff import RELEASE, Change, Op, by_component, short_type
+from ...components.changes.edits import Edit
+from ...components.changes.hazards import Kind
+from ...components.changes.words import code, counted, dollars, one_line, prose
 from ...components.planning import UNKNOWN
 from ...config.cost import Cost, CostItem
-from . import paths
-from .changes import RELEASE, Change, Op, by_component, short_type
-from .edits import Edit
-from .hazards import Kind
 from .order import flowchart
 from .report import Report
-from .words import code, counted, dollars, one_line, prose
 
 # GitHub takes 65,536 characters in a comment. The rest is room for what the workflow adds.
 MAX_BYTES = 60_000

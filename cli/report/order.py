@@ -3,7 +3,7 @@
 import re
 from graphlib import TopologicalSorter
 
-from .changes import RELEASE, Change, Op
+from ...components.changes.diff import RELEASE, Change, Op
 
 # GitHub does not draw a chart of more than 500 edges, and nobody could read one.
 MAX_RELEASES, MAX_EDGES = 80, 400

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from ...components.changes.diff import RELEASE, by_component, short_type
+from ...components.changes.words import counted, dollars
 from ...components.planning import Plan, Planned
 from ...config import Stack
 from ...config.pools import Pool
-from .changes import RELEASE, by_component, short_type
 from .totals import Totals
-from .words import counted, dollars
 
 WIDTH = 100
 

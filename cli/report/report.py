@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from ...components.changes import paths
+from ...components.changes.diff import Change, Diff, Op, component
+from ...components.changes.hazards import Hazard, Kind, Scene
+from ...components.changes.offline import compare
+from ...components.changes.words import listed
 from ...components.planning import Plan
 from ...config import Stack
 from ...config.problems import key_name
 from ...config.targets.existing import ExistingCluster
-from . import paths
-from .changes import Change, Diff, Op, component
-from .hazards import Hazard, Kind, Scene
-from .offline import compare
 from .rules import hazards_of
 from .totals import Totals
-from .words import listed
 
 _ALWAYS_UNKNOWN = (
     "It compares two stack files, not what is deployed: it misses changes made by hand, an `up` that failed "

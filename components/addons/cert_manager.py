@@ -11,7 +11,7 @@ from ...config.addons.cert_manager import needs_cert_manager
 from ...config.pins import charts
 from ..addon import PART_OF, Addon
 from ..cluster import Bundled
-from ..releases import Values
+from ..helm.releases import Values
 
 NAMESPACE = "cert-manager"
 

@@ -13,7 +13,7 @@ from ...config import Stack
 from ...config.pins import charts
 from ..addon import PART_OF, Addon, Endpoint
 from ..cluster import Bundled
-from ..releases import Values
+from ..helm.releases import Values
 
 NAMESPACE = "headlamp"
 VIEWER = "viewer"

@@ -10,7 +10,7 @@ from ...config import Stack
 from ...config.pins import charts
 from ..addon import PART_OF, Addon
 from ..cluster import Bundled
-from ..releases import Values
+from ..helm.releases import Values
 
 
 def metrics_server_values(kubelets_verifiable: bool) -> Values:

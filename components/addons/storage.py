@@ -10,7 +10,7 @@ from ...config import Stack
 from ...config.pins import charts, images
 from ..addon import PART_OF, Addon
 from ..cluster import Bundled
-from ..releases import Values
+from ..helm.releases import Values
 
 NAMESPACE = "local-path-storage"
 CLASS_NAME = "local-path"

@@ -14,11 +14,11 @@ from ...config.problems import Failure
 from ...config.targets.existing import ExistingCluster
 from .. import mode
 from ..addon import PART_OF
-from ..charts import ChartSource
 from ..cluster import K3S_CNI, Bundled, Cluster, CniPaths, GpuSupply, Target, kubernetes_provider
 from ..generated import Remembered
+from ..helm.charts import ChartSource
 from ..kube import Kube, Object
-from ..kubeconfigs import Kubeconfig, cluster_identity
+from ..kube.kubeconfigs import Kubeconfig, cluster_identity
 from ..node_labels import NodeLabels
 
 OUR_GPU_NAMESPACES = (DEVICE_PLUGIN.name, GPU_OPERATOR.name)

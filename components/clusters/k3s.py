@@ -10,9 +10,9 @@ import yaml
 
 from ...config import Stack
 from ...config.targets.k3s import K3sCluster
-from ..charts import ChartSource
 from ..cluster import K3S_CNI, Bundled, Cluster
 from ..generated import GeneratedSecret
+from ..helm.charts import ChartSource
 from ..hosts import registries
 from ..hosts.access import api_url
 from ..hosts.distribution import ADMISSION_PLUGINS, Distribution, Recipe

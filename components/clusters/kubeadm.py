@@ -14,12 +14,12 @@ from ...config.pins import charts
 from ...config.pins.hosts import CONTAINERD_MAJOR, PAUSE_IMAGE
 from ...config.targets.kubeadm import KubeadmCluster
 from ..addon import PART_OF
+from ..helm.releases import Values, conceal, helm_release, merge
 from ..hosts import registries
 from ..hosts.access import API_PORT
 from ..hosts.distribution import ADMISSION_PLUGINS, Distribution, Recipe
 from ..hosts.machine import JOINING_TAINT, Machine
 from ..hosts.scripts import command, script
-from ..releases import Values, conceal, helm_release, merge
 
 if TYPE_CHECKING:
     from ..hosts.fleet import Fleet

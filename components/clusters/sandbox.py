@@ -8,8 +8,8 @@ import pulumi
 from ...config import Stack
 from ...config.pins.charts import Chart
 from ...config.targets.sandbox import SandboxCluster
-from ..charts import ChartSource
 from ..cluster import Cluster, Target, kubernetes_provider
+from ..helm.charts import ChartSource
 from ..sandbox import nodes
 from ..sandbox.folders import folder_for
 from ..sandbox.resources import SandboxControlPlane, SimulatedNodes

@@ -10,9 +10,9 @@ import pulumi
 
 from ...config import Problem, Stack
 from ...config.aws.ec2 import ec2_pools
-from ..charts import ChartSource
 from ..checks import Check
 from ..cluster import Cluster, CniPaths, GpuSupply, Target
+from ..helm.charts import ChartSource
 from . import listed
 from .machine import Machine
 

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from gpuyard.cli.report.forcing import AWS_RULES
+from gpuyard.components.changes.forcing import AWS_RULES
 from support.aws_account import ACCOUNT, OWN_AMI, StandInAccount, acceptance, ec2, eks, gpu_pool
 from support.aws_moto import cli_bin, running_moto
 from support.aws_terraform import Terraform, field_name, merged

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from gpuyard.components.charts import ChartSource, Location, helm
+from gpuyard.components.helm.charts import ChartSource, Location, helm
 from gpuyard.config.pins import charts
 from support.paths import GPUYARD
 from support.stacks import planned, sandbox

@@ -3,7 +3,7 @@ from base64 import b64encode
 import pytest
 import yaml
 
-from gpuyard.components.kubeconfigs import Kubeconfig, cluster_identity
+from gpuyard.components.kube.kubeconfigs import Kubeconfig, cluster_identity
 from gpuyard.config.problems import Failure
 
 

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from gpuyard.cli.report.preview import FLAGS, read_preview
+from gpuyard.components.changes.preview import FLAGS, read_preview
 from support import processes
 from support.stacks import sandbox
 from support.tools import CURRENT_CLI, current_pulumi

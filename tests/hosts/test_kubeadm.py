@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from gpuyard.components.charts import archive_name
+from gpuyard.components.helm.charts import archive_name
 from gpuyard.components.kube import wait_for
 from gpuyard.config.pins.charts import FLANNEL
 from support.hosts import AMPERE, Lab

@@ -11,7 +11,7 @@ import yaml
 
 from gpuyard.components.addons.kubeflow import chart
 from gpuyard.components.addons.kubeflow.patches import POD, put, restart_on_change, secret, slot
-from gpuyard.components.charts import helm
+from gpuyard.components.helm.charts import helm
 from gpuyard.config.problems import Failure
 from support.kubeflow_source import crd, layer_of, obj
 

@@ -10,7 +10,7 @@ import pytest
 
 from gpuyard.components.addons.kubeflow import Kubeflow, builds, chart, layers, sources
 from gpuyard.components.addons.kubeflow.builds import Build, Remote
-from gpuyard.components.charts import ChartSource
+from gpuyard.components.helm.charts import ChartSource
 from gpuyard.config import parse
 from gpuyard.config.pins.kubeflow import KUBEFLOW, Source
 from gpuyard.config.problems import Failure

@@ -9,7 +9,7 @@ from kubernetes.utils import parse_quantity
 from gpuyard.components.addons.kubeflow import builds, chart
 from gpuyard.components.addons.kubeflow.layers import LAYERS
 from gpuyard.components.addons.kubeflow.menu import menu_settings
-from gpuyard.components.charts import ChartSource
+from gpuyard.components.helm.charts import ChartSource
 from gpuyard.config import parse
 from gpuyard.config.addons.kubeflow_room import total
 from gpuyard.config.pins import kubeflow as pins

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from gpuyard.components.addons.monitoring.values import alert_routing
-from gpuyard.components.releases import merge
+from gpuyard.components.helm.releases import merge
 from gpuyard.config import load_file, parse
 from support import upstream
 from support.ml_metrics import prometheus_tool

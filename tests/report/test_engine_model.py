@@ -5,10 +5,10 @@ import pytest
 from pulumi_kubernetes import Provider
 from pulumi_kubernetes.core.v1 import Namespace, PersistentVolumeClaim
 
-from gpuyard.cli.report.hazards import Kind, Scene
-from gpuyard.cli.report.offline import compare
-from gpuyard.cli.report.preview import FLAGS, read_preview
 from gpuyard.cli.report.rules import hazards_of
+from gpuyard.components.changes.hazards import Kind, Scene
+from gpuyard.components.changes.offline import compare
+from gpuyard.components.changes.preview import FLAGS, read_preview
 from gpuyard.components.planning import record
 from gpuyard.config import parse
 from support.paths import ROOT

@@ -9,11 +9,11 @@ from markdown_it import MarkdownIt
 from pulumi_kubernetes.core.v1 import Namespace, PersistentVolumeClaim
 from pulumi_kubernetes.helm.v3 import Release
 
-from gpuyard.cli.report.edits import edits_between
 from gpuyard.cli.report.markdown import MAX_BYTES, markdown
-from gpuyard.cli.report.offline import compare
 from gpuyard.cli.report.order import flowchart
-from gpuyard.cli.report.words import code, prose
+from gpuyard.components.changes.edits import edits_between
+from gpuyard.components.changes.offline import compare
+from gpuyard.components.changes.words import code, prose
 from gpuyard.components.planning import record
 from support.report import edited, report_on
 from support.stacks import sandbox

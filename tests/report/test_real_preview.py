@@ -6,7 +6,7 @@ import os
 
 import pytest
 
-from gpuyard.cli.report.preview import FLAGS, read_preview
+from gpuyard.components.changes.preview import FLAGS, read_preview
 from support.report import GONE, edited, gpuyard, operations, report_on, write_stack
 from support.stacks import sandbox
 

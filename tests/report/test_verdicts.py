@@ -2,8 +2,8 @@
 
 import pytest
 
-from gpuyard.cli.report.hazards import Kind
 from gpuyard.cli.report.markdown import markdown
+from gpuyard.components.changes.hazards import Kind
 from support.paths import ROOT, shared
 from support.report import GONE, config_of, edited, report_on
 

@@ -8,8 +8,8 @@ from pulumi.runtime import mocks, rpc, settings
 
 from gpuyard.components.aws.ec2_hosts import fleet
 from gpuyard.components.aws.keys import SshKeyStep
-from gpuyard.components.charts import ChartSource
 from gpuyard.components.clusters.eks import Eks
+from gpuyard.components.helm.charts import ChartSource
 from gpuyard.components.planning import record
 from gpuyard.config import Stack, load_file, parse
 

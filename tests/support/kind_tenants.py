@@ -123,7 +123,7 @@ class StandInClusterApi:
             self._vcluster(vcluster, path)
 
     def _vcluster(self, vcluster, path):
-        from gpuyard.components.charts import helm
+        from gpuyard.components.helm.charts import helm
 
         meta = vcluster["metadata"]
         name, namespace = meta["name"], meta["namespace"]

@@ -4,7 +4,7 @@ import yaml
 
 from gpuyard.components.addons.kubeflow import builds, chart, sources
 from gpuyard.components.addons.kubeflow.builds import Build
-from gpuyard.components.charts import ChartSource
+from gpuyard.components.helm.charts import ChartSource
 from gpuyard.config.pins.kubeflow import Source
 
 

@@ -7,7 +7,7 @@ from functools import cache
 import jsonschema
 import yaml
 
-from gpuyard.components.releases import merge
+from gpuyard.components.helm.releases import merge
 from gpuyard.config.pins import charts
 
 from .paths import shared

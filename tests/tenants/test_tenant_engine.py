@@ -14,10 +14,10 @@ from gpuyard.components.addons.tenants.access import TUNNEL, TenantAccessStep
 from gpuyard.components.addons.tenants.home import SYNCED_LABEL, TenantHomeStep
 from gpuyard.components.addons.tenants.tunnel import tunnel
 from gpuyard.components.addons.tenants.work import QUOTA_IN_USE, check_gpu
-from gpuyard.components.charts import helm
 from gpuyard.components.crds import CRDS
 from gpuyard.components.health.gpu_job import check_job
 from gpuyard.components.health.gpu_run import BUSY
+from gpuyard.components.helm.charts import helm
 from gpuyard.components.kube import Kube, KubeError, wait_for
 from gpuyard.components.machine import programs
 from gpuyard.config import parse

@@ -11,10 +11,10 @@ from pkgutil import resolve_name
 
 import yaml
 
-from gpuyard.cli.report import paths
-from gpuyard.cli.report.forcing import forcing_paths, ignored_paths, step_of
-from gpuyard.cli.report.offline import predecessors
 from gpuyard.components import planning
+from gpuyard.components.changes import paths
+from gpuyard.components.changes.forcing import forcing_paths, ignored_paths, step_of
+from gpuyard.components.changes.offline import predecessors
 from gpuyard.components.dynamic import Step
 from gpuyard.components.program import deploy
 from gpuyard.config import parse

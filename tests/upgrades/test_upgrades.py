@@ -8,9 +8,9 @@ import pytest
 from upgrades import record
 from upgrades.record import COMMAND, EXAMPLES, MANUAL, RECORDS, breakages, load, make_record, resources_of
 
-from gpuyard.cli.report.forcing import provider_rules
 from gpuyard.components import generated, planning
 from gpuyard.components.addons import dashboard
+from gpuyard.components.changes.forcing import provider_rules
 from gpuyard.components.platform import Platform
 from gpuyard.config import parse, targets
 from gpuyard.config.files import read_file

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from importlib import import_module
 from pkgutil import iter_modules
 
-from ..changes import KUBERNETES_PROVIDER, Change
-from ..hazards import Hazard, Kind, Rule, Scene
+from ....components.changes.diff import KUBERNETES_PROVIDER, Change
+from ....components.changes.hazards import Hazard, Kind, Rule, Scene
 
 _TABLES: list[dict[str, Rule]] = [
     import_module(f"{__name__}.{module.name}").RULES for module in iter_modules(__path__)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from ....components.changes import paths
+from ....components.changes.diff import RELEASE, Change, Op
+from ....components.changes.hazards import Hazard, Kind, Rule, Scene, gpuyard_type
 from ....components.planning import Planned
 from ....config.addons.kubeflow import NAMESPACE_PREFIX
 from ....config.pins import charts
-from .. import paths
-from ..changes import RELEASE, Change, Op
-from ..hazards import Hazard, Kind, Rule, Scene, gpuyard_type
 
 CLAIM = "kubernetes:core/v1:PersistentVolumeClaim"
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from ....components.changes import paths
+from ....components.changes.diff import RELEASE, Change, Op
+from ....components.changes.hazards import Hazard, Kind, Rule, Scene, needs_new_cluster, refusal
 from ....components.planning import Planned
 from ....config.pins.charts import LOCAL_PATH
 from ....config.pools import GPU_PRESENT_LABEL, POOL_LABEL
 from ....config.targets.eks import EksCluster
-from .. import paths
-from ..changes import RELEASE, Change, Op
-from ..hazards import Hazard, Kind, Rule, Scene, needs_new_cluster, refusal
 
 
 def _cluster(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:

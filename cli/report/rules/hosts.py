@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
+from ....components.changes.diff import Change, Op
+from ....components.changes.forcing import step_of
+from ....components.changes.hazards import Hazard, Kind, Rule, Scene, gpuyard_type, needs_new_cluster, refusal
 from ....components.hosts.roster import Guard
 from ....components.planning import Planned
 from ....config.hosts.cluster import HostCluster
 from ....config.pools import GPU_PRESENT_LABEL, POOL_LABEL
 from ....config.problems import Failure
-from ..changes import Change, Op
-from ..forcing import step_of
-from ..hazards import Hazard, Kind, Rule, Scene, gpuyard_type, needs_new_cluster, refusal
 
 COMMAND = "command:remote:Command"
 INSTANCE = "aws:ec2/instance:Instance"

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from ....components.changes.diff import Change, Op
+from ....components.changes.hazards import Hazard, Kind, Rule, Scene, gpuyard_type
 from ....components.planning import Planned
-from ..changes import Change, Op
-from ..hazards import Hazard, Kind, Rule, Scene, gpuyard_type
 
 
 def _sandbox(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:

@@ -6,7 +6,7 @@ import yaml
 
 from ....config.pools import GPU_RESOURCE, Pool, Toleration, tolerations
 from ...cluster import GpuSupply
-from ...releases import Values
+from ...helm.releases import Values
 
 UNSHARED = "default"
 

@@ -13,10 +13,10 @@ from ....config.pins.charts import Chart
 from ....config.pins.kubeflow import KUBEFLOW
 from ... import mode
 from ...addon import Addon, Endpoint
-from ...charts import ChartSource, Location
 from ...cluster import Bundled
 from ...generated import GeneratedSecret
-from ...releases import Values, helm_release
+from ...helm.charts import ChartSource, Location
+from ...helm.releases import Values, helm_release
 from ..cert_manager import CertManager
 from ..ray import Ray
 from ..ray.access import client_env

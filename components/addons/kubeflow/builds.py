@@ -16,7 +16,7 @@ import yaml
 from ....config.pins.kubeflow import Source
 from ....config.pins.programs import KUSTOMIZE
 from ....config.problems import Failure
-from ...charts import ChartSource
+from ...helm.charts import ChartSource
 from ...machine.places import cache_dir, write_private
 from . import sources
 

@@ -8,7 +8,7 @@ from ....config.addons.kubeflow import Component
 from ....config.pins.kubeflow import CHART_VERSION, RELEASE
 from ....config.problems import Failure
 from ...addon import PART_OF
-from ...charts import Location
+from ...helm.charts import Location
 from ...machine.places import write_private
 from . import patches
 from .builds import Build, Object

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ....config.addons.kubeflow import NotebookSettings
 from ....config.pins.kubeflow import CPU_NOTEBOOKS, GPU_NOTEBOOKS
 from ....config.pools import GPU_RESOURCE, Pool, Toleration, tolerations
-from ...releases import Values
+from ...helm.releases import Values
 from ..ray.sizing import RESERVED_CPUS, RESERVED_GIB, RESERVED_SHARE
 from ..ray.spec import off_the_gpus
 from .builds import Object

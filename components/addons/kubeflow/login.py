@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import pulumi
 
 from ....config.addons.kubeflow import KubeflowSettings, OidcSettings
-from ...releases import Values
+from ...helm.releases import Values
 from . import exposure
 from .builds import Object
 from .objects import GATEWAY_NAMESPACE, GATEWAY_PODS, encoded, keyed, manifest

@@ -1,7 +1,7 @@
 """The dashboard's links. Upstream's lead to every component, installed or not."""
 
 from ....config.addons.kubeflow import KubeflowSettings
-from ...releases import Values
+from ...helm.releases import Values
 from .builds import Object
 
 _PIPELINE_PAGES = ("Pipelines", "Experiments", "Runs", "Recurring Runs", "Artifacts", "Executions")

@@ -6,7 +6,7 @@ import pulumi
 
 from ....config.addons.kubeflow import KubeflowSettings, User
 from ....config.pools import GPU_RESOURCE
-from ...releases import Values
+from ...helm.releases import Values
 from ..ray.access import PROFILE_LABEL
 from .builds import Object
 from .objects import encoded, keyed, manifest

@@ -11,7 +11,7 @@ from typing import IO
 from ....config.pins.kubeflow import Source
 from ....config.problems import Failure
 from ... import mode
-from ...charts import ChartSource
+from ...helm.charts import ChartSource
 
 Files = Mapping[str, bytes]
 

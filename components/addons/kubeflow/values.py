@@ -6,7 +6,7 @@ import pulumi
 
 from ....config import Stack
 from ...cluster import Cluster
-from ...releases import Values
+from ...helm.releases import Values
 from . import login
 from .form import form_settings
 from .gpu_pods import runtime_class_policy, torch_runtimes

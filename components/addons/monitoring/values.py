@@ -7,7 +7,7 @@ import pulumi
 from ....config.addons.monitoring import has_dcgm
 from ....config.pools import Pool
 from ...cluster import GpuSupply
-from ...releases import Values
+from ...helm.releases import Values
 from ..gpu.values import daemon_tolerations
 from .dashboard import DASHBOARD_FILE
 from .scraping import CHART_EXPORTER, NAMESPACE, OPERATOR_EXPORTER

@@ -13,7 +13,7 @@ from ....config.addons.tenants import TenantSettings
 from ....config.problems import Failure
 from ...dynamic import Props, Step
 from ...health.causes import last_warning, likely_cause, pod_symptom
-from ...kubeconfigs import Kubeconfig
+from ...kube.kubeconfigs import Kubeconfig
 from .home import namespace_of
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from ....config.pins import charts
 from ....config.pins import tenants as pins
 from ...addon import PART_OF, Addon
 from ...cluster import Bundled
-from ...releases import TIMEOUT_SECONDS, Values
+from ...helm.releases import TIMEOUT_SECONDS, Values
 from ..cert_manager import CertManager
 
 OPERATOR_NAMESPACE = "capi-operator-system"

@@ -7,8 +7,8 @@ import pulumi
 from pulumi import dynamic
 
 from ....config.pools import Pool
-from ...charts import Location
 from ...dynamic import Props, Step
+from ...helm.charts import Location
 
 
 class TenantChartStep(Step):

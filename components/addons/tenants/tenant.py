@@ -15,8 +15,8 @@ from ....config.pins import charts
 from ....config.pools import Pool
 from ...addon import PART_OF, Addon
 from ...health.gpu_job import check_job
+from ...helm.releases import Values, conceal, merge
 from ...node_labels import NodeLabels
-from ...releases import Values, conceal, merge
 from ..gpu import CHECK_NAMESPACE, GpuCheck, GpuStack
 from ..storage import Storage
 from .access import TUNNEL, TenantAccess, tunnel_command, tunnel_rules

@@ -7,7 +7,7 @@ from ....config.addons.tenants import GPU_QUOTA, TenantSettings
 from ....config.pins import tenants as pins
 from ....config.pools import GPU_RESOURCE, Pool, tolerations
 from ...cluster import GpuSupply
-from ...releases import Values, merge
+from ...helm.releases import Values, merge
 from ..gpu.values import operator_values
 
 

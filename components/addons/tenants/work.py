@@ -5,15 +5,15 @@ from pathlib import Path
 
 from ....config.addons.tenants import GPU_QUOTA
 from ....config.problems import Failure
-from ...charts import Location, helm, helm_args
 from ...crds import ChartCrdsStep
 from ...dynamic import Props
 from ...health.causes import allocatable_gpus, likely_cause, pod_symptom
 from ...health.diagnosis import NODES, Diagnosis
 from ...health.gpu_run import BUSY, PoolCheck
+from ...helm.charts import Location, helm, helm_args
+from ...helm.releases import MAX_HISTORY
 from ...kube import Kube, is_true, label_selector, wait_for
 from ...machine.places import write_private
-from ...releases import MAX_HISTORY
 from .home import namespace_of
 from .tunnel import tunnel
 

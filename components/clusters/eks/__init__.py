@@ -15,9 +15,9 @@ from ....config.targets.eks import EksCluster
 from ...aws import cli, doctor
 from ...aws.region import plain_errors
 from ...aws.scope import Scope, default_cluster_name
-from ...charts import ChartSource
 from ...checks import Check
 from ...cluster import Bundled, Cluster, GpuSupply, Target, kubernetes_provider
+from ...helm.charts import ChartSource
 from . import addons, autoscaler, control_plane, live, network, node_groups
 from .kubeconfig import kubeconfig
 from .sweep import Sweep

@@ -14,8 +14,8 @@ from ....config.pins.aws import AUTOSCALER_TAGS
 from ....config.pools import GPU_RESOURCE, Pool
 from ....config.targets.eks import EksCluster
 from ...aws.scope import Scope
-from ...charts import Location
-from ...releases import Values, conceal, helm_release, merge
+from ...helm.charts import Location
+from ...helm.releases import Values, conceal, helm_release, merge
 from . import roles
 from .live import GROUP_SEPARATOR
 

@@ -12,10 +12,10 @@ from ....config.pins.kind import KIND
 from ....config.problems import Failure
 from ....config.targets.kind import KindCluster
 from ... import mode
-from ...charts import ChartSource
 from ...checks import Check, Concern
 from ...cluster import Bundled, Cluster, GpuSupply, Target, kubernetes_provider
 from ...generated import Remembered
+from ...helm.charts import ChartSource
 from ...machine.programs import program
 from . import shell, workstation
 from .nodes import KindNodes

@@ -5,10 +5,10 @@ from typing import Any
 
 from pulumi.runtime import rpc
 
-from ...components.planning import SECRET, UNKNOWN, Planned
 from ...config.problems import Failure
+from ..planning import SECRET, UNKNOWN, Planned
 from . import paths
-from .changes import Change, Diff, Op
+from .diff import Change, Diff, Op
 from .edits import edits_between
 
 Step = dict[str, Any]

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from ...components.planning import SECRET, UNKNOWN
 from ...config.problems import KeyPath
+from ..planning import SECRET, UNKNOWN
 
 ANY = "*"
 

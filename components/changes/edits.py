@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from ...components.planning import SECRET, UNKNOWN
 from ...config.problems import KeyPath
+from ..planning import SECRET, UNKNOWN
 from . import paths
 
 # Pulumi hides what is marked secret. These catch what somebody forgot to mark.

@@ -4,11 +4,11 @@ import pickle
 from base64 import b64decode
 from functools import cache
 
-from ...components.dynamic import Step
-from ...components.planning import Planned
 from ...config.problems import KeyPath
+from ..dynamic import Step
+from ..planning import Planned
 from . import paths
-from .changes import KUBERNETES_PROVIDER, RELEASE
+from .diff import KUBERNETES_PROVIDER, RELEASE
 
 _KUBERNETES = {
     "ClusterRoleBinding": ("roleRef",),

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
-from ...components.planning import Planned
 from ...config import Stack
-from .changes import Change, Diff
+from ..planning import Planned
+from .diff import Change, Diff
 from .words import listed
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TypeVar
 
-from ...components.planning import Planned
+from ..planning import Planned
 from .edits import Edit
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from ..config.problems import Failure, did_you_mean
+from ...config.problems import Failure, did_you_mean
 
 Entry = dict[str, Any]
 

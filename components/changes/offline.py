@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from typing import Any
 
-from ...components.planning import UNKNOWN, Planned, make_urn
 from ...config.problems import KeyPath
+from ..planning import UNKNOWN, Planned, make_urn
 from . import paths
-from .changes import RELEASE, Change, Diff, Op
+from .diff import RELEASE, Change, Diff, Op
 from .edits import edits_between
 from .forcing import forcing_paths, ignored_paths, provider_rules
 from .words import listed

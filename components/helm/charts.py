@@ -9,10 +9,10 @@ from pathlib import Path
 
 import yaml
 
-from ..config.pins.charts import Chart
-from ..config.pins.programs import HELM
-from ..config.problems import Failure
-from . import mode
+from ...config.pins.charts import Chart
+from ...config.pins.programs import HELM
+from ...config.problems import Failure
+from .. import mode
 
 PROBE_SECONDS = 10
 
@@ -86,7 +86,7 @@ def archive_name(chart: Chart) -> str:
 
 
 def helm(*args: str) -> str:
-    from .machine.programs import program
+    from ..machine.programs import program
 
     result = subprocess.run([program(HELM), *args], capture_output=True, text=True, timeout=600, check=False)
     if result.returncode:

@@ -9,8 +9,8 @@ import urllib3
 import yaml
 from kubernetes import client, config
 
-from ..config.problems import Failure
-from .machine.places import process_dir
+from ...config.problems import Failure
+from ..machine.places import process_dir
 
 Object = dict[str, Any]
 T = TypeVar("T")

@@ -1,0 +1,33 @@
+"""Modules that have moved since a release. Importing the old path gives the module at its new one."""
+
+import sys
+from importlib import import_module
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+MOVED = {
+    "cli.report.changes": "components.changes.diff",
+    "cli.report.edits": "components.changes.edits",
+    "cli.report.forcing": "components.changes.forcing",
+    "cli.report.hazards": "components.changes.hazards",
+    "cli.report.offline": "components.changes.offline",
+    "cli.report.paths": "components.changes.paths",
+    "cli.report.preview": "components.changes.preview",
+    "cli.report.words": "components.changes.words",
+    "components.charts": "components.helm.charts",
+    "components.kubeconfigs": "components.kube.kubeconfigs",
+    "components.releases": "components.helm.releases",
+}
+
+
+class MovedModules(MetaPathFinder, Loader):
+    def find_spec(self, fullname: str, path: object, target: object = None) -> ModuleSpec | None:
+        package, _, name = fullname.partition(".")
+        return ModuleSpec(fullname, self) if package == "gpuyard" and name in MOVED else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        sys.modules[module.__name__] = import_module(f"gpuyard.{MOVED[module.__name__.partition('.')[2]]}")
+
+
+sys.meta_path.append(MovedModules())

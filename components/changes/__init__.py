@@ -1,0 +1,1 @@
+"""The diff engine: what a change does to each resource, and what that puts at risk."""

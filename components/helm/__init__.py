@@ -1,0 +1,1 @@
+"""Helm charts: where each comes from, and how it is installed."""
