@@ -14,8 +14,8 @@ from gpuyard.config import StackError, parse
 from gpuyard.config.aws import catalogue
 from gpuyard.config.files import read_file
 from gpuyard.config.pins.aws import EKS_EXTENDED_SUPPORT
-from support.aws_account import acceptance, ec2, eks, gpu_pool
 from support.paths import GPUYARD, shared
+from support.stand_ins.aws_account import acceptance, ec2, eks, gpu_pool
 
 
 def cost(config):

@@ -5,8 +5,8 @@ import pytest
 import yaml
 from cryptography.hazmat.primitives import serialization
 
-from support.aws_account import StandInAccount, acceptance, ec2
 from support.stacks import planned
+from support.stand_ins.aws_account import StandInAccount, acceptance, ec2
 
 INSTANCE = "aws:ec2/instance:Instance"
 L4 = {"l4": {"instanceTypes": ["g6.xlarge"], "count": 2}}

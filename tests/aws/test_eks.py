@@ -6,9 +6,9 @@ import pytest
 
 from gpuyard.config import StackError, load_file
 from gpuyard.config.problems import Failure
-from support.aws_account import ACCOUNT, OWN_AMI, StandInAccount, acceptance, eks, gpu_pool
 from support.paths import ROOT
 from support.stacks import planned
+from support.stand_ins.aws_account import ACCOUNT, OWN_AMI, StandInAccount, acceptance, eks, gpu_pool
 
 OWN = {
     "subnet-0000000a": ("a", "vpc-1"),

@@ -7,10 +7,10 @@ from gpuyard.components.health.gpu_job import check_job
 from gpuyard.components.kube import condition, wait_for
 from gpuyard.config import parse
 from support import upstream
-from support.aws_account import acceptance, eks, gpu_pool
-from support.aws_autoscaler import preferred, template_node
 from support.clusters import make_namespace, place
 from support.stacks import planned
+from support.stand_ins.aws_account import acceptance, eks, gpu_pool
+from support.stand_ins.cluster_autoscaler import preferred, template_node
 
 ODD_POOLS = {
     "mig": gpu_pool("p4d.24xlarge", gpu={"mig": "1g.5gb"}),

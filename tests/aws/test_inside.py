@@ -7,20 +7,20 @@ import yaml
 
 from gpuyard.components.clusters.eks.sweep import SweepStep, sweep
 from gpuyard.components.kube import wait_for
-from support.aws_account import eks, gpu_pool
 from support.clusters import make_namespace
 from support.paths import full_mirror
+from support.stand_ins.aws_account import eks, gpu_pool
 
 pytestmark = pytest.mark.engine
 
 PROGRAM = """
 import pulumi
-from gpuyard.components.charts import ChartSource
+from gpuyard.components.helm.charts import ChartSource
 from gpuyard.components.clusters.eks import Eks, addons, autoscaler
 from gpuyard.components.clusters.eks.sweep import Sweep
 from gpuyard.components.clusters.sandbox import Sandbox
 from gpuyard.components.program import configured_stack
-from gpuyard.components.releases import helm_release
+from gpuyard.components.helm.releases import helm_release
 
 stack = configured_stack()
 charts = ChartSource(stack.mirror)

@@ -8,9 +8,9 @@ import subprocess
 import pytest
 
 from gpuyard.components.changes.forcing import AWS_RULES
-from support.aws_account import ACCOUNT, OWN_AMI, StandInAccount, acceptance, ec2, eks, gpu_pool
-from support.aws_moto import cli_bin, running_moto
-from support.aws_terraform import Terraform, field_name, merged
+from support.moto_server import cli_bin, running_moto
+from support.stand_ins.aws_account import ACCOUNT, OWN_AMI, StandInAccount, acceptance, ec2, eks, gpu_pool
+from support.terraform import Terraform, field_name, merged
 
 NOT_IN_MOTO = (":Addon", ":AccessEntry", ":AccessPolicyAssociation", ":PodIdentityAssociation", ":Tag")
 SUBNETS = {"subnet-0000000a": ("a", "vpc-00000001"), "subnet-0000000b": ("b", "vpc-00000001")}

@@ -3,8 +3,8 @@
 import pytest
 
 from gpuyard.config import parse
-from support.aws_account import OWN_AMI, ec2, eks, gpu_pool
 from support.stacks import problems
+from support.stand_ins.aws_account import OWN_AMI, ec2, eks, gpu_pool
 
 UBUNTU = {"id": OWN_AMI, "family": "ubuntu"}
 RESERVATION = "cr-0123456789abcdef0"

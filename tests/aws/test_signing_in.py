@@ -20,8 +20,8 @@ from gpuyard.config import parse
 from gpuyard.config.aws.account import Account
 from gpuyard.config.aws.catalogue import instance_types
 from gpuyard.config.problems import Failure
-from support.aws_account import ACCOUNT, ec2, eks, gpu_pool
-from support.aws_moto import cli_bin, running_moto
+from support.moto_server import cli_bin, running_moto
+from support.stand_ins.aws_account import ACCOUNT, ec2, eks, gpu_pool
 
 ROLE = {"aws:assumeRoles": [{"roleArn": f"arn:aws:iam::{ACCOUNT}:role/deployer"}]}
 KEYS = {"aws:accessKey": "STACKKEY", "aws:secretKey": "secret"}

@@ -6,8 +6,8 @@ from base64 import b64decode
 
 import yaml
 
-from support.aws_account import ENDPOINT, OWN_AMI, StandInAccount, eks, gpu_pool
 from support.paths import ROOT
+from support.stand_ins.aws_account import ENDPOINT, OWN_AMI, StandInAccount, eks, gpu_pool
 from support.tools import shellcheck
 
 AWKWARD = """printf '%s\\n' "it's \\$5 é" >> "$LOG" """

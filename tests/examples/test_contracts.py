@@ -13,8 +13,8 @@ from gpuyard.config import load_file
 from gpuyard.config.pins import images
 from support import upstream
 from support.clusters import make_namespace
-from support.ml_env import KFP, TRAINING, ml_env
 from support.paths import ROOT, shared
+from support.ray_env import KFP, TRAINING, ray_env
 from support.stacks import planned
 
 pytestmark = pytest.mark.engine
@@ -57,7 +57,7 @@ def autoscaler(plane, kube, graph, tmp_path_factory):
 
     def ask(**request):
         result = subprocess.run(
-            [ml_env() / "python", "-P", ROOT / "tests/support/ml_autoscaler.py"],
+            [ray_env() / "python", "-P", ROOT / "tests/support/ray_autoscaler.py"],
             input=json.dumps({"token": token, "ca": str(ca), **request}),
             env=env,
             capture_output=True,

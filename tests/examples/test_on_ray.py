@@ -14,9 +14,9 @@ from gpuyard.components.addons.ray.access import client_env
 from gpuyard.components.kube import wait_for
 from gpuyard.config.addons.ray import RaySettings
 from gpuyard.config.pins import images
-from support.ml_env import TRAINING
-from support.ml_ray import DASHBOARD, PATIENCE, StandInKubeRay, island, reported
 from support.paths import ROOT
+from support.ray_env import TRAINING
+from support.ray_processes import DASHBOARD, PATIENCE, StandInKubeRay, island, reported
 from support.stacks import planned, sandbox
 
 EXAMPLES = ROOT / "examples"
@@ -171,7 +171,7 @@ def test_the_notebook_trains_and_starts_the_pipeline(place, pod_env, first_job, 
     settings["source"].append(f"\nEPOCHS, OPTIONS = 2, {SMALL!r}")
     page.write_text(json.dumps(notebook))
     sent = tmp_path / "run.json"
-    place.start("pipelines", "python", ROOT / "tests/support/ml_stand_in_pipelines.py", 8888, sent)
+    place.start("pipelines", "python", ROOT / "tests/support/stand_ins/pipelines_api.py", 8888, sent)
 
     env = pod_env | {"KF_PIPELINES_ENDPOINT": "http://127.0.0.1:8888"}
     place.run("jupyter-execute", "--inplace", page.name, cwd=page.parent, env=env)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import command_stand_in
+from support.stand_ins import command_provider
 
 pytestmark = pytest.mark.engine
 
@@ -23,7 +23,7 @@ pulumi.export("stdout", made.stdout)
 
 def test_an_edit_runs_create_again_and_a_trigger_deletes_after_it_creates(new_project):
     project = new_project(program=PROGRAM).configure({})
-    command_stand_in.install(project)
+    command_provider.install(project)
     project.env |= {"CREATE": "echo one >> trace; wc -c", "TRIGGER": "a"}
     project.up()
     assert project.outputs()["stdout"] == "4"

@@ -87,7 +87,7 @@ def test_shellcheck_passes_the_scripts_as_hosts_get_them(target, tmp_path):
     assert (tmp_path / "uninstall").exists()
     # Each script leaves some of the shared variables and functions unused, and gets its values as arguments.
     whole = ["--shell=bash", "--exclude=SC2034,SC2153,SC2329", *tmp_path.iterdir()]
-    parts = [*ROOT.glob("components/hosts/shell/*.sh"), *ROOT.glob("tests/support/hosts_stand_ins/*.sh")]
+    parts = [*ROOT.glob("components/hosts/shell/*.sh"), *ROOT.glob("tests/support/stand_ins/hosts/*.sh")]
     for arguments in (whole, parts):
         result = subprocess.run([shellcheck(), *arguments], capture_output=True, text=True)
         assert result.returncode == 0, result.stdout

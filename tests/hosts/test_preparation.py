@@ -15,8 +15,8 @@ from gpuyard.config import parse
 from gpuyard.config.pins.hosts import TOOLKIT
 from gpuyard.config.problems import Failure
 from support.hosts import AMPERE, NVSWITCH, PASCAL, SITE, Lab, new_key
-from support.hosts_downloads import ARCH, DRIVER
 from support.stacks import planned
+from support.stand_ins.download_sites import ARCH, DRIVER
 
 pytestmark = pytest.mark.hosts
 

@@ -11,9 +11,9 @@ import yaml
 from gpuyard.components.machine.programs import program
 from gpuyard.components.sandbox import nodes
 from gpuyard.config.pins.kind import KIND
-from support import command_stand_in
 from support.clusters import running_sandbox
-from support.kind_machine import FRESH, Workstation, need_mount_namespaces
+from support.stand_ins import command_provider
+from support.stand_ins.workstation import FRESH, Workstation, need_mount_namespaces
 
 pytestmark = pytest.mark.engine
 
@@ -45,7 +45,7 @@ def marks(kube, name):
 def test_a_workstation_from_first_up_to_destroy(project, tmp_path, data_mirror):
     need_mount_namespaces()
     machine = Workstation(tmp_path / "machine", **FRESH, nodeScriptsRun=True)
-    command_stand_in.install(project)
+    command_provider.install(project)
     own_kubeconfig = tmp_path / "own-kubeconfig"
     own_kubeconfig.write_text("current-context: mine\n")
     project.env |= {
@@ -109,7 +109,7 @@ def test_a_workstation_from_first_up_to_destroy(project, tmp_path, data_mirror):
 
 def test_a_plain_cluster_over_ssh(project, tmp_path, plane):
     machine = Workstation(tmp_path / "machine", cards=[])
-    calls = command_stand_in.install(project)
+    calls = command_provider.install(project)
     answers_for(machine, plane, "worker")
     with machine.over_ssh() as access:
         stack = {"cluster": {"target": "kind", **access}, "metricsServer": {"enabled": False}}

@@ -14,8 +14,8 @@ from gpuyard.config import parse
 from gpuyard.config.pins import kind as pins
 from gpuyard.config.pins.programs import Package
 from gpuyard.config.problems import Failure
-from support.kind_machine import FRESH, READY, Workstation, need_mount_namespaces
 from support.paths import ROOT
+from support.stand_ins.workstation import FRESH, READY, Workstation, need_mount_namespaces
 from support.tools import shellcheck
 
 KUBEADM = Package("kubernetes-node", "1.34.3", ("kubeadm",), (1, 34), (1, 37), ("version", "-o", "short"))

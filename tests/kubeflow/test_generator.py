@@ -13,7 +13,7 @@ from gpuyard.components.addons.kubeflow import chart
 from gpuyard.components.addons.kubeflow.patches import POD, put, restart_on_change, secret, slot
 from gpuyard.components.helm.charts import helm
 from gpuyard.config.problems import Failure
-from support.kubeflow_source import crd, layer_of, obj
+from support.stand_ins.kubeflow_source import crd, layer_of, obj
 
 AWKWARD = 'it\'s {{ .Values.x }} "q" \\n <&> é 😀\n---\nkind: Pod'
 CONFIG = obj("ConfigMap", "config", data={"plain": "a", "file.yaml": "outer:\n  inner: [1]\n  other: b\n"})

@@ -15,7 +15,7 @@ from gpuyard.config import parse
 from support import kubeflow, stacks, upstream
 from support.clusters import make_namespace, place, pool_of, set_pools
 from support.kubeflow import DATA, ML, decoded, notebook_pod
-from support.kubeflow_source import layer_of, obj
+from support.stand_ins.kubeflow_source import layer_of, obj
 
 pytestmark = pytest.mark.engine
 

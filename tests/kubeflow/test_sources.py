@@ -15,7 +15,7 @@ from gpuyard.config import parse
 from gpuyard.config.pins.kubeflow import KUBEFLOW, Source
 from gpuyard.config.problems import Failure
 from support import kubeflow
-from support.kubeflow_source import folder_of, layer_of, obj, publish
+from support.stand_ins.kubeflow_source import folder_of, layer_of, obj, publish
 
 FILES = folder_of([obj("ConfigMap", "one")])
 REMOTE = "https://github.com/example/other/layer?ref=v1"

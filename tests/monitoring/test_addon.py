@@ -10,7 +10,7 @@ from gpuyard.components.addons.monitoring.values import alert_routing
 from gpuyard.components.helm.releases import merge
 from gpuyard.config import load_file, parse
 from support import upstream
-from support.ml_metrics import prometheus_tool
+from support.metrics import prometheus_tool
 from support.paths import shared
 from support.stacks import planned, problems, sandbox
 

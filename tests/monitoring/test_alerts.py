@@ -1,6 +1,6 @@
 import pytest
 
-from support.ml_metrics import Scene, prometheus_tool, selector
+from support.metrics import Scene, prometheus_tool, selector
 
 MONITORING = {"enabled": True, "alerts": {"idleMinutes": 30}}
 POOLS = {

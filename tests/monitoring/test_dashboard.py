@@ -6,7 +6,7 @@ from itertools import combinations
 
 import pytest
 
-from support.ml_metrics import Scene, selector
+from support.metrics import Scene, selector
 
 STACK = {
     "cluster": {"target": "sandbox"},

@@ -16,7 +16,7 @@ from gpuyard.config import parse
 from gpuyard.config.pools import GPU_RESOURCE, POOL_LABEL
 from gpuyard.config.problems import Failure
 from support.clusters import make_namespace, place, set_pools
-from support.ops import container, ended, set_status, stand_in_kubelet, warn
+from support.command_line import container, ended, set_status, stand_in_kubelet, warn
 from support.stacks import sandbox
 
 pytestmark = pytest.mark.engine

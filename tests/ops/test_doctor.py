@@ -7,7 +7,7 @@ import pytest
 from gpuyard.cli.findings import Findings
 from gpuyard.components.checks import Check, Concern
 from gpuyard.config.problems import Failure
-from support.ops import checks, contents, gpuyard, write_stack
+from support.command_line import checks, contents, gpuyard, write_stack
 from support.stacks import sandbox
 
 

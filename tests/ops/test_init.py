@@ -9,7 +9,7 @@ from gpuyard.cli.commands.init import TEMPLATES
 from gpuyard.cli.main import application
 from gpuyard.config import load_file, targets
 from gpuyard.config.problems import Failure
-from support.ops import contents, gpuyard
+from support.command_line import contents, gpuyard
 from support.paths import ROOT
 from support.stacks import planned
 

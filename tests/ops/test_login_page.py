@@ -4,7 +4,7 @@ import pytest
 
 from gpuyard.cli.verification.kubeflow import follow
 from gpuyard.config.problems import Failure
-from support.ops_servers import stand_in_kubeflow, web
+from support.stand_ins.pod_servers import stand_in_kubeflow, web
 
 
 def walk(changes, host="localhost:8080"):

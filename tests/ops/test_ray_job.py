@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from gpuyard.components.kube import wait_for
-from support.ml_ray import DASHBOARD, StandInKubeRay, island
+from support.ray_processes import DASHBOARD, StandInKubeRay, island
 from support.stacks import planned, sandbox
 
 # It runs where Ray is, and prints what it saw.

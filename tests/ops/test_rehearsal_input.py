@@ -10,7 +10,7 @@ from gpuyard.cli.rehearsal.script import Script
 from gpuyard.cli.rehearsal.workloads import crews
 from gpuyard.config import StackError
 from gpuyard.config.aws import catalogue
-from support.ops import gpuyard, write_stack
+from support.command_line import gpuyard, write_stack
 from support.paths import ROOT, shared
 from support.stacks import sandbox
 

@@ -13,7 +13,7 @@ import yaml
 from gpuyard.components.kube import wait_for
 from gpuyard.config.pins import charts
 from gpuyard.config.pools import GPU_RESOURCE, POOL_LABEL
-from support.ops import contents, gpuyard, started, write_stack
+from support.command_line import contents, gpuyard, started, write_stack
 from support.processes import naming
 from support.stacks import sandbox
 

@@ -20,8 +20,8 @@ from gpuyard.components.kube import is_true, wait_for
 from gpuyard.config import parse
 from gpuyard.config.pools import GPU_RESOURCE
 from support.clusters import make_namespace, place, set_pools
-from support.ops import checks, contents, ended, gpuyard, set_status, stand_in_kubelet, started
-from support.ops_servers import StandInPortForwarder, StandInRay, serving, stand_in_kubeflow, web
+from support.command_line import checks, contents, ended, gpuyard, set_status, stand_in_kubelet, started
+from support.stand_ins.pod_servers import StandInPortForwarder, StandInRay, serving, stand_in_kubeflow, web
 from support.tools import kuberay_operator
 
 pytestmark = pytest.mark.engine

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from gpuyard.components.sandbox.control_plane import ControlPlane
-from support.ops import checks, gpuyard
+from support.command_line import checks, gpuyard
 from support.stacks import sandbox
 
 pytestmark = pytest.mark.engine

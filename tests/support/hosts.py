@@ -6,7 +6,7 @@
         project.configure(lab.stack("k3s", control={"role": "server", "hosts": [server.entry]}, ...)).up()
 
 sshd, sudo, apt, systemd, containerd, etcd, kubeadm and the kubelet are real. k3s, NVIDIA's software, the
-cards and whatever would change the shared kernel are the stand-ins in `hosts_stand_ins/`.
+cards and whatever would change the shared kernel are the stand-ins in `stand_ins/hosts/`.
 """
 
 import json
@@ -23,8 +23,9 @@ import psutil
 
 from gpuyard.components.kube import wait_for
 
-from . import command_stand_in, hosts_downloads, hosts_image
+from . import hosts_image
 from .hosts_image import STAND_INS
+from .stand_ins import command_provider, download_sites
 
 LAB_ADDRESS = "10.200.0.1"
 SITE = f"http://{LAB_ADDRESS}:8000"
@@ -71,7 +72,7 @@ class Lab(ExitStack):
         self.root, self.binaries = hosts_image.root(), hosts_image.binaries()
         self.key = folder / "key"
         self.public_key = new_key(self.key)
-        hosts_downloads.build(self.site)
+        download_sites.build(self.site)
         self.network = Network()
         self.callback(self.network.close)
         self.network.ip(
@@ -92,7 +93,7 @@ class Lab(ExitStack):
 
     def attach(self, project):
         """Run a project's Pulumi inside the lab. Returns a function that lists the SSH commands so far."""
-        calls = command_stand_in.install(project)
+        calls = command_provider.install(project)
         wrapper = project.folder / ".command-stand-in" / "pulumi"
         real = shutil.which("pulumi", path=project.env["PATH"])
         wrapper.write_text(f'#!/bin/sh\nexec {shlex.join([*self.network.enter, real])} "$@"\n')

@@ -19,7 +19,7 @@ from gpuyard.config.pins import programs
 
 from .paths import lacking
 
-STAND_INS = Path(__file__).with_name("hosts_stand_ins")
+STAND_INS = Path(__file__).parent / "stand_ins/hosts"
 RELEASE = f"v{programs.KUBERNETES_SERVER.version}"
 # The same programs with their version rewritten, so that there is something to upgrade to.
 NEXT_RELEASE = RELEASE[:-1] + str(int(RELEASE[-1]) + 1)

@@ -22,8 +22,8 @@ from gpuyard.components.kube import Kube, KubeError, wait_for
 from gpuyard.components.machine import programs
 from gpuyard.config import parse
 from gpuyard.config.problems import Failure
-from support import kind_tenants
 from support.clusters import make_namespace, place, running_sandbox, set_pools
+from support.stand_ins import vcluster
 from support.upstream import install_crds
 
 pytestmark = pytest.mark.engine
@@ -45,7 +45,7 @@ def inner(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def kubectl(tmp_path_factory, inner):
-    folder = kind_tenants.stand_in_kubectl(tmp_path_factory.mktemp("kubectl"), inner)
+    folder = vcluster.stand_in_kubectl(tmp_path_factory.mktemp("kubectl"), inner)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
         programs.ensure.cache_clear()
@@ -61,13 +61,13 @@ def host(plane):
     storage = {"metadata": {"name": "disk", "annotations": default}, "provisioner": "example.com/disk"}
     kube.create("/apis/storage.k8s.io/v1/storageclasses", storage)
     install_crds(kube, "cluster-api-provider-vcluster")
-    kind_tenants.install_stand_in_cluster_crd(kube)
+    vcluster.install_stand_in_cluster_crd(kube)
     return kube
 
 
 @pytest.fixture(scope="module")
 def deployed(new_project, plane, host, inner, kubectl, data_mirror, tmp_path_factory):
-    mirror = kind_tenants.stand_in_mirror(data_mirror, tmp_path_factory.mktemp("charts") / "mirror", inner)
+    mirror = vcluster.stand_in_mirror(data_mirror, tmp_path_factory.mktemp("charts") / "mirror", inner)
     project = new_project()
     project.env["PATH"] = f"{kubectl}{os.pathsep}{project.env['PATH']}"
     base = {
@@ -79,7 +79,7 @@ def deployed(new_project, plane, host, inner, kubectl, data_mirror, tmp_path_fac
         "mirror": str(mirror),
     }
     project.with_tenants = lambda tenants: project.configure(base | {"tenants": tenants})
-    with kind_tenants.StandInClusterApi(plane, next(mirror.glob("vcluster-*"))).running():
+    with vcluster.StandInClusterApi(plane, next(mirror.glob("vcluster-*"))).running():
         project.with_tenants(TENANTS).up()
         yield project
 

@@ -47,7 +47,7 @@ def test_the_record_has_every_resource(example):
 def test_what_forces_a_replacement_is_known_for_every_type(example):
     made = [resource for resource in resources(read_file(example).config) if resource.custom]
     unknown = {resource.type for resource in made if provider_rules(resource) is None}
-    assert not unknown, "Add these to cli/report/forcing.py."
+    assert not unknown, "Add these to components/changes/forcing.py."
 
 
 def test_every_target_has_an_example():

@@ -21,7 +21,7 @@ KFP = "kfp==2.16.1"
 
 
 @cache
-def ml_env():
+def ray_env():
     """Its `bin` folder. PyTorch comes from conda-forge, whose CPU build needs no gigabytes of CUDA."""
     (torch,) = yaml.safe_load((TRAINING / "runtime-env.yaml").read_bytes())["pip"]
     conda = (

@@ -13,8 +13,8 @@ from gpuyard.components.helm.charts import ChartSource
 from gpuyard.components.planning import record
 from gpuyard.config import Stack, load_file, parse
 
-from .paths import shared
-from .stacks import Graph
+from ..paths import shared
+from ..stacks import Graph
 
 ACCOUNT = "123456789012"
 OWN_AMI, UBUNTU_AMI = "ami-0123456789abcdef0", "ami-0aaaaaaaaaaaaaaaa"

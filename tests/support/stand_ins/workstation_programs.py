@@ -1,7 +1,7 @@
 """Recording stand-ins for docker, NVIDIA's tools and the programs that would change a machine.
 
-Run as `kind_stand_ins.py FOLDER PROGRAM ARGUMENT...`. The machine is `FOLDER/machine.json`, and each node a
-folder. Only gpuyard's own script really runs in a node: in a mount namespace, over that folder.
+Run as `workstation_programs.py FOLDER PROGRAM ARGUMENT...`. The machine is `FOLDER/machine.json`, and each
+node a folder. Only gpuyard's own script really runs in a node: in a mount namespace, over that folder.
 """
 
 import json

@@ -14,7 +14,7 @@ from gpuyard.components.machine import programs
 from gpuyard.components.machine.places import cache_dir
 from gpuyard.config.pins.programs import Package
 
-from .aws_account import MARKER
+from .stand_ins.aws_account import MARKER
 
 TOFU = Package("opentofu", "1.11.5", ("tofu",), oldest=(1, 9), version_args=("version",))
 PROVIDER = Package("terraform-provider-aws", "6.46.0", (), oldest=(6, 46))

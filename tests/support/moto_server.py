@@ -10,7 +10,7 @@ import requests
 
 from gpuyard.components.kube import wait_for
 
-from .aws_account import OWN_AMI, UBUNTU_AMI
+from .stand_ins.aws_account import OWN_AMI, UBUNTU_AMI
 from .tools import python_env
 
 

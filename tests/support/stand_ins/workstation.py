@@ -1,4 +1,4 @@
-"""A stand-in workstation: the real kind and the real scripts, over the programs of `kind_stand_ins`."""
+"""A stand-in workstation: the real kind and the real scripts, over the programs of `workstation_programs`."""
 
 import json
 import os
@@ -13,8 +13,8 @@ from gpuyard.components.clusters.kind import shell
 from gpuyard.components.machine.programs import program
 from gpuyard.config.pins.kind import KIND
 
-from .paths import lacking
-from .tools import python_env
+from ..paths import lacking
+from ..tools import python_env
 
 STAND_INS = "apt-get containerd curl docker dpkg dpkg-query id nvidia-ctk nvidia-smi sudo sysctl systemctl"
 ADMIN_CONF = """
@@ -88,7 +88,7 @@ class Workstation:
         self.folder, self.bin = folder, folder / "bin"
         for made in (self.bin, folder / "nodes", folder / "home"):
             made.mkdir(parents=True)
-        script = Path(__file__).with_name("kind_stand_ins.py")
+        script = Path(__file__).with_name("workstation_programs.py")
         for name in STAND_INS.split():
             command = shlex.join([os.path.realpath(sys.executable), "-IS", str(script), str(folder), name])
             (self.bin / name).write_text(f'#!/bin/sh\nexec {command} "$@"\n')

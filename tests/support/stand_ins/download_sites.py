@@ -1,6 +1,6 @@
 """Stand-ins for the sites that hosts download from: signed apt repositories and k3s's releases.
 
-The packages hold small wrappers from `hosts_stand_ins/`, which start the real programs where there are any.
+The packages hold small wrappers from `stand_ins/hosts/`, which start the real programs where there are any.
 """
 
 import hashlib
@@ -13,7 +13,7 @@ from pathlib import Path
 
 from gpuyard.config.pins import hosts as pins
 
-from .hosts_image import NEXT_RELEASE, RELEASE
+from ..hosts_image import NEXT_RELEASE, RELEASE
 
 ARCH = {"x86_64": "amd64", "aarch64": "arm64"}[os.uname().machine]
 KERNEL = os.uname().release

@@ -15,8 +15,8 @@ import psutil
 
 from gpuyard.components.kube import wait_for
 
-from .ml_env import ml_env
 from .paths import lacking
+from .ray_env import ray_env
 
 DASHBOARD = "http://127.0.0.1:8265"
 PATIENCE = 600
@@ -47,7 +47,7 @@ class Island:
         self._enter = ["nsenter", f"--target={first_process}", *user, "--net", "--pid", "--mount", "--uts"]
         self._started = []
         self.env = {
-            "PATH": f"{ml_env()}:{os.defpath}",
+            "PATH": f"{ray_env()}:{os.defpath}",
             "HOME": str(folder),
             "LANG": "C.UTF-8",
             "GLOO_SOCKET_IFNAME": "lo",
@@ -110,7 +110,7 @@ def island():
     tools = {"PATH": f"{os.defpath}:/usr/sbin:/sbin"}
     if sys.platform != "linux" or subprocess.run([*unshare, "sh", "-c", prepare], env=tools).returncode:
         lacking("needs Linux namespaces and `ip`")
-    ml_env()
+    ray_env()
     # Ray's sockets need a shorter path than pytest gives. The shell reaps orphans until its input closes.
     with (
         tempfile.TemporaryDirectory(prefix="ray") as folder,
