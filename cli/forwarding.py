@@ -37,7 +37,7 @@ class Forward:
         return f"http://{LOOPBACK}:{self.port}"
 
     @property
-    def last_words(self) -> str:
+    def log_tail(self) -> str:
         return " ".join(self._said) or "no answer"
 
     def listen(self) -> None:
@@ -78,7 +78,7 @@ def forwarded(stack: Deployed, endpoint: dict[str, Any], port: int = 0) -> Itera
                 # kubectl has read it by now, and needs it no more.
                 kubeconfig.unlink()
                 if not forward.port:
-                    raise Failure(f"kubectl could not forward to {endpoint['service']}: {forward.last_words}")
+                    raise Failure(f"kubectl could not forward to {endpoint['service']}: {forward.log_tail}")
                 yield forward
             finally:
                 process.kill()

@@ -7,7 +7,8 @@ therefore part of users' state: a class that moves must stay importable from its
 import os
 import sys
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar, TypeVar
 
 from pulumi import dynamic
@@ -17,6 +18,9 @@ from ..config.problems import Failure
 Props = dict[str, Any]
 T = TypeVar("T")
 
+# State without this key is of version 1.
+VERSION_KEY = "stateVersion"
+
 
 class Step(dynamic.ResourceProvider):
     """Something that one idempotent `apply` brings about, at creation and at every change."""
@@ -25,6 +29,8 @@ class Step(dynamic.ResourceProvider):
     serialize_as_secret_always = False
     inputs: ClassVar[tuple[str, ...]] = ()
     replaced_by: ClassVar[tuple[str, ...]] = ()
+    # Raised, with a case in `migrate`, when a stored key is added, renamed or given another meaning.
+    state_version: ClassVar[int] = 1
 
     def apply(self, inputs: Props, previous: Props | None) -> Props:
         """Return the outputs. `previous` has the last inputs and outputs, or is None at creation."""
@@ -37,47 +43,81 @@ class Step(dynamic.ResourceProvider):
         """Whether `apply` is due although no input has changed."""
         return False
 
+    def refuse(self, old: Props, new: Props) -> None:
+        """Raise `Failure` for an edit that cannot be made. It runs in previews too."""
+
+    def changed(self, state: Props, inputs: Props) -> list[str]:
+        """The keys whose change makes `apply` due."""
+        return [key for key in self.inputs if state.get(key) != inputs.get(key)]
+
+    def migrate(self, state: Props, version: int) -> Props:
+        """State of `version`, in the form of the next version."""
+        raise NotImplementedError(f"{type(self).__name__} has no migration from version {version}.")
+
+    def current(self, stored: Props) -> Props:
+        """Stored state in today's form. Pulumi keeps the old form until the step next runs."""
+        state: Props = _whole(stored)
+        written = state.pop(VERSION_KEY, 1)
+        if written > self.state_version:
+            raise Failure("A newer gpuyard wrote this stack's state. Upgrade gpuyard, and run this again.")
+        for version in range(written, self.state_version):
+            state = self.migrate(state, version)
+        return state
+
     def create(self, props: Props) -> dynamic.CreateResult:
-        return dynamic.CreateResult(str(uuid.uuid4()), self._applied(props, None))
+        with without_traceback():
+            return dynamic.CreateResult(str(uuid.uuid4()), self._applied(props, None))
 
     def update(self, _id: str, _olds: Props, _news: Props) -> dynamic.UpdateResult:
-        return dynamic.UpdateResult(self._applied(_news, _whole(_olds)))
+        with without_traceback():
+            return dynamic.UpdateResult(self._applied(_news, self.current(_olds)))
 
     def delete(self, _id: str, _props: Props) -> None:
-        if not self._given_up(_props):
-            plainly(lambda: self.remove(_whole(_props)))
+        with without_traceback():
+            if not self._given_up(state := self.current(_props)):
+                self.remove(state)
 
     def diff(self, _id: str, _olds: Props, _news: Props) -> dynamic.DiffResult:
-        changed = [key for key in self.inputs if _olds.get(key) != _news.get(key)]
-        return dynamic.DiffResult(
-            changes=bool(changed) or plainly(lambda: self.drifted(_whole(_olds))),
-            replaces=[key for key in changed if key in self.replaced_by],
-        )
+        with without_traceback():
+            state, inputs = self.current(_olds), _whole(_news)
+            self.refuse(state, inputs)
+            changed = self.changed(state, inputs)
+            return dynamic.DiffResult(
+                changes=bool(changed) or self.drifted(state),
+                replaces=[key for key in changed if key in self.replaced_by],
+            )
 
     def _given_up(self, state: Props) -> bool:
-        """The Kubernetes provider's switch for a cluster that is gone counts for steps that act on one."""
+        """Whether the step's cluster is gone, and the Kubernetes provider's switch for that case is set."""
         if os.environ.get("PULUMI_K8S_DELETE_UNREACHABLE") != "true" or "kubeconfig" not in self.inputs:
             return False
         from .kube import Kube
 
-        return not plainly(lambda: Kube(state["kubeconfig"], timeout=10).answers("/version"))
+        return not Kube(state["kubeconfig"], timeout=10).answers("/version")
 
     def _applied(self, props: Props, previous: Props | None) -> Props:
         inputs: Props = _whole(props)
-        return inputs | plainly(lambda: self.apply(inputs, previous))
+        return inputs | self.apply(inputs, previous) | {VERSION_KEY: self.state_version}
 
 
-def plainly(action: Callable[[], T]) -> T:
-    """Pulumi prints a provider's errors with their traceback, which would bury a message meant for users."""
+@contextmanager
+def without_traceback() -> Iterator[None]:
+    """Have Pulumi print a `Failure` as its message alone, which a traceback would bury."""
     try:
-        return action()
+        yield
     except Failure as error:
         sys.tracebacklimit = 0
         raise RuntimeError(str(error)) from None
 
 
+def plainly(action: Callable[[], T]) -> T:
+    """The former name and form of `without_traceback`."""
+    with without_traceback():
+        return action()
+
+
 def _whole(value: Any) -> Any:
-    """Every number arrives from the engine as a float."""
+    """The value with its whole numbers as integers. Every number arrives from the engine as a float."""
     if isinstance(value, dict):
         return {key: _whole(item) for key, item in value.items()}
     if isinstance(value, list):

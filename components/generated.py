@@ -9,9 +9,14 @@ from pulumi import dynamic
 from .dynamic import Props, Step
 
 
-class SecretStep(Step):
-    inputs = ("length",)
+class GeneratingStep(Step):
+    """A step whose outputs are made once. Changed inputs count only when the user replaces it."""
 
+    def update(self, _id: str, _olds: Props, _news: Props) -> dynamic.UpdateResult:
+        return dynamic.UpdateResult(_olds)
+
+
+class SecretStep(GeneratingStep):
     def apply(self, inputs: Props, previous: Props | None) -> Props:
         # Letters and digits only: some consumers splice their secret into a command or a URL.
         alphabet = string.ascii_letters + string.digits

@@ -3,10 +3,11 @@
 import pulumi
 from pulumi import dynamic
 
-from ..dynamic import Props, Step
+from ..dynamic import Props
+from ..generated import GeneratingStep
 
 
-class SshKeyStep(Step):
+class SshKeyStep(GeneratingStep):
     def apply(self, inputs: Props, previous: Props | None) -> Props:
         from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
         from cryptography.hazmat.primitives.serialization import (

@@ -8,7 +8,7 @@ import pulumi
 from pulumi import dynamic
 
 from ...config.problems import Failure
-from ..dynamic import Props, Step, plainly
+from ..dynamic import Props, Step
 
 NO_SURVIVOR = (
     "No server of the cluster would be left, so all of its data would be lost. Keep one of {servers}: "
@@ -32,13 +32,6 @@ class ClusterId(dynamic.Resource, module="gpuyard", name="ClusterId"):
 
 class Guard(Step):
     """Refuses in a preview what it would refuse in the update."""
-
-    def refuse(self, old: Props, new: Props) -> None:
-        raise NotImplementedError
-
-    def diff(self, _id: str, _olds: Props, _news: Props) -> dynamic.DiffResult:
-        plainly(lambda: self.refuse(_olds, _news))
-        return super().diff(_id, _olds, _news)
 
 
 def _survivors(old: Props, new: Props) -> list[str]:
@@ -116,9 +109,9 @@ class LeadStep(Step):
     def apply(self, inputs: Props, previous: Props | None) -> Props:
         return {"host": inputs["choice"]}
 
-    def diff(self, _id: str, _olds: Props, _news: Props) -> dynamic.DiffResult:
-        lead = _olds["host"]
-        return dynamic.DiffResult(changes=_news["servers"].get(lead) != _olds["servers"][lead])
+    def changed(self, state: Props, inputs: Props) -> list[str]:
+        lead = state["host"]
+        return ["servers"] if inputs["servers"].get(lead) != state["servers"][lead] else []
 
 
 class Lead(dynamic.Resource, module="gpuyard", name="Lead"):

@@ -112,7 +112,7 @@ class ControlPlane:
             for daemon in daemons:
                 if not wait_for(daemon.running, 1, 0.05):
                     raise Failure(
-                        f"The sandbox's {daemon.name} stopped. {daemon.log} ends:\n{daemon.last_words()}"
+                        f"The sandbox's {daemon.name} stopped. {daemon.log} ends:\n{daemon.log_tail()}"
                     )
             return ready()
 

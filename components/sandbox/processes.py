@@ -61,5 +61,5 @@ class Daemon:
             wait_for(lambda: not self.running(), 30, 0.02)
         self._pid_file.unlink(missing_ok=True)
 
-    def last_words(self) -> str:
+    def log_tail(self) -> str:
         return "\n".join(self.log.read_text(errors="replace").splitlines()[-8:])

@@ -10,7 +10,7 @@ import pulumi
 from pulumi import dynamic
 
 from ...config.problems import Failure
-from ..dynamic import Props, Step, plainly
+from ..dynamic import Props, Step
 from .folders import folder_for
 from .nodes import SHAPE, SIMULATED, annotations, shape
 
@@ -18,6 +18,8 @@ NODES_SECONDS = 300
 
 
 class ControlPlaneStep(Step):
+    replaced_by = ("identity",)
+
     def apply(self, inputs: Props, previous: Props | None) -> Props:
         from .control_plane import ControlPlane
 
@@ -26,15 +28,15 @@ class ControlPlaneStep(Step):
         kubeconfig = plane.kubeconfig_path.read_text()
         return {"folder": str(plane.folder), "identity": plane.identity, "kubeconfig": kubeconfig}
 
-    def diff(self, _id: str, _olds: Props, _news: Props) -> dynamic.DiffResult:
-        """Killed processes are started here: the one moment that is before any use of the cluster."""
+    def changed(self, state: Props, inputs: Props) -> list[str]:
+        """`identity` if the sandbox is gone. Else its killed processes are started, before any use of it."""
         from .control_plane import ControlPlane
 
-        plane = ControlPlane(Path(_olds["folder"]))
-        if plane.identity != _olds["identity"]:
-            return dynamic.DiffResult(changes=True, replaces=["identity"])
-        plainly(plane.start)
-        return dynamic.DiffResult(changes=False)
+        plane = ControlPlane(Path(state["folder"]))
+        if plane.identity != state["identity"]:
+            return ["identity"]
+        plane.start()
+        return []
 
     def remove(self, state: Props) -> None:
         from .control_plane import ControlPlane

@@ -10,7 +10,7 @@ from pulumi import dynamic
 from ....config.addons.tenants import TenantSettings
 from ....config.problems import Failure
 from ...addon import PART_OF
-from ...dynamic import Props, Step, plainly
+from ...dynamic import Props, Step
 
 if TYPE_CHECKING:
     from ...kube import Kube
@@ -30,9 +30,8 @@ def namespace_of(tenant: str) -> str:
 class TenantHomeStep(Step):
     inputs = ("kubeconfig", "tenant", "owner", "via", "privileged", "keepData")
 
-    def diff(self, _id: str, _olds: Props, _news: Props) -> dynamic.DiffResult:
-        plainly(lambda: _refuse_new_route(_olds, _news))
-        return super().diff(_id, _olds, _news)
+    def refuse(self, old: Props, new: Props) -> None:
+        _refuse_new_route(old, new)
 
     def apply(self, inputs: Props, previous: Props | None) -> Props:
         kube, name = _kube(inputs), namespace_of(inputs["tenant"])
