@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, WithJsonSchema
 
 from .base import AnyCase, Section
 from .cost import Cost
+from .nodes import Node
 from .pins.kubernetes import DEFAULT_MINOR, END_OF_LIFE
 from .pool_settings import PoolSettings
 from .pools import Pool
@@ -45,6 +46,10 @@ class ClusterSettings(Section):
     def layout(self, stack: Stack) -> Iterator[Pool]:
         """Resolve the stack's pools. It runs before `problems`, so it must not raise."""
         raise NotImplementedError
+
+    def nodes(self, stack: Stack, pool: Pool) -> Sequence[Node]:
+        """The pool's nodes, in the order that they come. A pool with more nodes repeats the unnamed ones."""
+        return [Node.of(pool)]
 
     def cost(self, stack: Stack) -> Cost:
         return Cost()

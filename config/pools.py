@@ -61,6 +61,16 @@ class Gpu:
 
 
 @dataclass(frozen=True)
+class Reserved:
+    """What a kubelet keeps from pods, its eviction thresholds included."""
+
+    millicpus: int = 100
+    mib: int = 100
+    disk_mib: int = 0
+    disk_share: float = 0.1
+
+
+@dataclass(frozen=True)
 class Pool:
     name: str
     min: int
@@ -72,6 +82,9 @@ class Pool:
     disk_gib: int | None = None
     max_pods: int | None = None
     arch: Literal["amd64", "arm64"] | None = None
+    reserved: Reserved = Reserved()
+    # What one node advertises besides GPUs: network devices, and hugepages in bytes.
+    extended: Mapping[str, int] = field(default_factory=dict)
     # Every label and taint that the pool's nodes carry.
     labels: Mapping[str, str] = field(default_factory=dict)
     taints: tuple[Taint, ...] = ()

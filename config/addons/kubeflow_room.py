@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import astuple
 from typing import TYPE_CHECKING
 
-from ..pins.kubeflow import DEMANDS, Demand
+from ..demand import Demand, total
+from ..pins.kubeflow import DEMANDS
 
 if TYPE_CHECKING:
     from ..stack import Stack
@@ -19,10 +19,6 @@ SYSTEM = Demand(10, 400, 400)
 UNREQUESTED_MIB = 100
 
 _CURE = "Add or enlarge a pool without taints, or list fewer gpuyard:kubeflow.components."
-
-
-def total(demands: list[Demand]) -> Demand:
-    return Demand(*(sum(column) for column in zip((0, 0, 0), *map(astuple, demands), strict=True)))
 
 
 def planned_room(stack: Stack) -> Demand | None:
@@ -51,10 +47,7 @@ def shortage(stack: Stack, room: Demand) -> str | None:
     need = requested(stack)
     if need.pods <= room.pods and need.millicpus <= room.millicpus and need.mib <= room.mib:
         return None
-    return (
-        f"Kubeflow and the other add-ons request {_in_words(need)}, "
-        f"and the untainted nodes hold {_in_words(room)}. {_CURE}"
-    )
+    return f"Kubeflow and the other add-ons request {need}, and the untainted nodes hold {room}. {_CURE}"
 
 
 def tightness(stack: Stack, room: Demand) -> str | None:
@@ -67,7 +60,3 @@ def tightness(stack: Stack, room: Demand) -> str | None:
         f"Kubeflow and the other add-ons are likely to use {mib / 1024:.1f} GiB before any notebook runs, "
         f"and the untainted nodes have {room.mib / 1024:.1f} GiB. {_CURE}"
     )
-
-
-def _in_words(demand: Demand) -> str:
-    return f"{demand.millicpus / 1000:.1f} CPUs, {demand.mib / 1024:.1f} GiB and {demand.pods} pods"

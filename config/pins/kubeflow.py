@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ..demand import Demand
 from .charts import Chart
 
 
@@ -74,16 +75,7 @@ CPU_NOTEBOOKS = tuple(map(_NOTEBOOK.format, ("scipy", "pytorch-full", "tensorflo
 TORCH_IMAGE = "pytorch/pytorch:2.10.0-cuda12.8-cudnn9-runtime"
 
 
-@dataclass(frozen=True)
-class Demand:
-    """What some pods request between them, Istio's sidecars included."""
-
-    pods: int
-    millicpus: int
-    mib: int
-
-
-# `dashboard` includes Istio and the login.
+# What each component's pods request, Istio's sidecars included. `dashboard` includes Istio and the login.
 DEMANDS = {
     "dashboard": Demand(10, 720, 2356),
     "notebooks": Demand(6, 90, 496),

@@ -11,7 +11,7 @@ from gpuyard.components.addons.kubeflow.layers import LAYERS
 from gpuyard.components.addons.kubeflow.menu import menu_settings
 from gpuyard.components.helm.charts import ChartSource
 from gpuyard.config import parse
-from gpuyard.config.addons.kubeflow_room import total
+from gpuyard.config.demand import total
 from gpuyard.config.pins import kubeflow as pins
 from support import kubeflow
 

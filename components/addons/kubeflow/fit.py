@@ -6,8 +6,8 @@ import pulumi
 from pulumi_kubernetes.core.v1 import Namespace
 
 from ....config import Problem, Stack, StackError
-from ....config.addons.kubeflow_room import planned_room, shortage, tightness, total
-from ....config.pins.kubeflow import Demand
+from ....config.addons.kubeflow_room import planned_room, shortage, tightness
+from ....config.demand import Demand, total
 from ....config.problems import Failure
 from ... import mode
 from ...cluster import Cluster

@@ -1,0 +1,66 @@
+"""A pool's node as Kubernetes sees it: its labels, and what pods can have of it.
+
+The sandbox, the autoscaler's hints, Ray's sizes and the capacity check all read this one description.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from .pools import GPU_RESOURCE, Pool
+
+# Taken where the stack gives no size. CPUs and memory are for each card, if there are any.
+DEFAULT_CPUS, DEFAULT_GIB, DEFAULT_DISK_GIB, DEFAULT_PODS = 8, 32, 200, 110
+# What firmware and the kernel keep: a line through EKS nodes of 4 GiB and of 1 TiB.
+KERNEL_SHARE, KERNEL_MIB = 0.031, 261
+
+HOSTNAME_LABEL = "kubernetes.io/hostname"
+INSTANCE_TYPE_LABEL = "node.kubernetes.io/instance-type"
+ZONE_LABEL = "topology.kubernetes.io/zone"
+
+
+@dataclass(frozen=True)
+class Node:
+    """Every amount is allocatable: the kernel's and the kubelet's parts are off, and DaemonSets' are not."""
+
+    millicpus: int
+    mib: int
+    disk_mib: int
+    pods: int
+    # GPUs, network devices and hugepages (in bytes), by resource name.
+    extended: Mapping[str, int] = field(default_factory=dict)
+    labels: Mapping[str, str] = field(default_factory=dict)
+    # The labels that feature discovery adds once the node runs.
+    discovered: Mapping[str, str] = field(default_factory=dict)
+    # Its name in Kubernetes, where the stack fixes one.
+    name: str | None = None
+
+    @classmethod
+    def of(cls, pool: Pool) -> "Node":
+        """What all of a pool's nodes have. `ClusterSettings.nodes` adds the labels of the target."""
+        cards, reserved = pool.gpu.count if pool.gpu else 1, pool.reserved
+        machine_mib = (pool.memory_gib or DEFAULT_GIB * cards) * 1024
+        huge_mib = sum(size for name, size in pool.extended.items() if name.startswith("hugepages-")) >> 20
+        disk_mib = (pool.disk_gib or DEFAULT_DISK_GIB) * 1024
+        platform = {"kubernetes.io/os": "linux", "kubernetes.io/arch": pool.arch or "amd64"}
+        return cls(
+            millicpus=(pool.cpus or DEFAULT_CPUS * cards) * 1000 - reserved.millicpus,
+            mib=max(round(machine_mib * (1 - KERNEL_SHARE)) - KERNEL_MIB - reserved.mib - huge_mib, 0),
+            disk_mib=int(disk_mib * (1 - reserved.disk_share)) - reserved.disk_mib,
+            pods=pool.max_pods or DEFAULT_PODS,
+            extended={**({GPU_RESOURCE: pool.gpu.allocatable} if pool.gpu else {}), **pool.extended},
+            labels={**platform, **{f"beta.{key}": value for key, value in platform.items()}, **pool.labels},
+        )
+
+    def labelled(self, labels: Mapping[str, str]) -> "Node":
+        return replace(self, labels={**labels, **self.labels})
+
+    @property
+    def allocatable(self) -> dict[str, str]:
+        """As a Node's status spells it."""
+        return {
+            "cpu": f"{self.millicpus}m",
+            "memory": f"{self.mib}Mi",
+            "ephemeral-storage": f"{self.disk_mib}Mi",
+            "pods": str(self.pods),
+            **{name: str(amount) for name, amount in self.extended.items()},
+        }
