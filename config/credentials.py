@@ -32,38 +32,35 @@ _FLAG = re.compile(rf"(?i)--?[\w.-]*?{_WORD}")
 # A value, unless it is a variable, a placeholder, a switch or hidden already.
 _REAL = r"""(?!\\?["']?(?:[$`{(\[<]|(?:true|false|null|JOIN_TOKEN)\b))"""
 _VALUE = rf"""{_REAL}(?P<it>"[^"\n]+"|'[^'\n]+'|(?:\\?["'])?[^\s"'\\][^\s"']*)"""
-_IN_TEXT = [
-    re.compile(pattern)
-    for pattern in (
-        r"(?s)PRIVATE KEY(?: BLOCK)?-----(?P<it>.+?)(?=-----END|\Z)",
-        r"://(?P<it>[^/\s:@$]*:[^/\s$][^/\s]*|(?!git@|\[secret)[^/\s:@$]+)@",
-        r"(?i)(?:hooks\.slack\.com|discord(?:app)?\.com/api/webhooks|webhook\.office\.com|hc-ping\.com"
-        r"|hooks\.zapier\.com|api\.telegram\.org)/(?P<it>[^\s\"'\\]+)",
-        r"(?i)[?&](?:sig|signature|x-amz-signature|key|code|auth)=(?P<it>[^\s&\"'$]+)",
-        rf"(?:(?i:authorization)\W{{1,6}}(?i:basic|token|bearer)|\bBearer) +{_VALUE}",
-        # In YAML, a block under the key, or else the rest of the line.
-        rf"(?im)^(?P<indent> *)[\w.-]{{0,80}}?{_WORD}: *[|>][-+]?\n(?P<it>(?:(?P=indent) +.*\n?)+)",
-        rf"(?im)^[ -]*(?!existing)[\w.-]{{0,80}}?{_WORD}(?<!pullsecret) *(?::| =) +{_REAL}(?P<it>[^\s|>].*)",
-        rf"""(?i){_WORD}(?<!existingsecret)(?<!:secret)(?:=|\\?["'] *: *|:(?=[^\s/:=?+-])){_VALUE}""",
-        rf"""(?i)(?:password|passwd|token|api[_-]?key)(?:: +| += +)(?=\S*[\d_"']){_VALUE}""",
-        rf"[A-Z0-9]_KEY={_VALUE}",
-        rf"(?i)(?<![\w-])--[\w.-]{{0,40}}?{_WORD} +(?!-){_VALUE}",
-        rf"(?:\blogin\b[^\n|;&]{{0,200}}? -p|sshpass -p|wandb login|aws_secret_access_key) +(?!-){_VALUE}",
-        r"\bcurl\b[^\n|;&]{0,200}? (?:-u|--user) +[\"']?[^\s:$]+:(?P<it>[^\s\"'$]+)",
-        rf"\b(?:echo|printf)(?: +-n| +'?%s'?)? +{_VALUE} *\|[^\n|]{{0,200}}(?:-stdin|chpasswd|--with-token)",
-        # Tokens that their issuers give a prefix.
-        r"(?<![\w+/-])(?P<it>(?:hf_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|sk-|sk_live_|nvapi-|AIza|dckr_pat_"
-        r"|pypi-|pul-|tskey-|glsa_)[\w-]{20,}|(?:AKIA|ASIA)[A-Z0-9]{16}\b|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*"
-        r"|\$2[aby]\$\d\d\$[\w./]{53})",
-    )
-]
+_IN_TEXT = (
+    r"(?s)PRIVATE KEY(?: BLOCK)?-----(?P<it>.+?)(?=-----END|\Z)",
+    r"://(?P<it>[^/\s:@$]*:[^/\s$][^/\s]*|(?!git@|\[secret)[^/\s:@$]+)@",
+    r"(?i)(?:hooks\.slack\.com|discord(?:app)?\.com/api/webhooks|webhook\.office\.com|hc-ping\.com"
+    r"|hooks\.zapier\.com|api\.telegram\.org)/(?P<it>[^\s\"'\\]+)",
+    r"(?i)[?&](?:sig|signature|x-amz-signature|key|code|auth)=(?P<it>[^\s&\"'$]+)",
+    rf"(?:(?i:authorization)\W{{1,6}}(?i:basic|token|bearer)|\bBearer) +{_VALUE}",
+    # In YAML, a block under the key, or else the rest of the line.
+    rf"(?im)^(?P<indent> *)[\w.-]{{0,80}}?{_WORD}: *[|>][-+]?\n(?P<it>(?:(?P=indent) +.*\n?)+)",
+    rf"(?im)^[ -]*(?!existing)[\w.-]{{0,80}}?{_WORD}(?<!pullsecret) *(?::| =) +{_REAL}(?P<it>[^\s|>].*)",
+    rf"""(?i){_WORD}(?<!existingsecret)(?<!:secret)(?:=|\\?["'] *: *|:(?=[^\s/:=?+-])){_VALUE}""",
+    rf"""(?i)(?:password|token|api[_-]?key)(?:: +| += +)(?=\S*[\d_"']){_VALUE}""",
+    rf"[A-Z0-9]_KEY={_VALUE}",
+    rf"(?i)(?<![\w-])--[\w.-]{{0,40}}?{_WORD} +(?!-){_VALUE}",
+    rf"(?:\blogin\b[^\n|;&]{{0,200}}? -p|sshpass -p|wandb login|aws_secret_access_key) +(?!-){_VALUE}",
+    r"\bcurl\b[^\n|;&]{0,200}? (?:-u|--user) +[\"']?[^\s:$]+:(?P<it>[^\s\"'$]+)",
+    rf"\b(?:echo|printf)(?: +-n| +'?%s'?)? +{_VALUE} *\|[^\n|]{{0,200}}(?:-stdin|chpasswd|--with-token)",
+    # Tokens that their issuers give a prefix.
+    r"(?<![\w+/-])(?P<it>(?:hf_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|sk-|sk_live_|nvapi-|AIza|dckr_pat_"
+    r"|pypi-|pul-|tskey-|glsa_)[\w-]{20,}|(?:AKIA|ASIA)[A-Z0-9]{16}\b|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*"
+    r"|\$2[aby]\$\d\d\$[\w./]{53})",
+)
 
 
 @lru_cache(maxsize=1024)
 def hide_text(text: str) -> str:
     """The text, with `[secret]` for each credential in it."""
     for pattern in _IN_TEXT:
-        text = pattern.sub(_without_value, text)
+        text = re.sub(pattern, _without_value, text)
     return text
 
 
