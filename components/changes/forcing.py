@@ -1,6 +1,7 @@
 """The inputs that a provider cannot change in place. Each table follows that provider's own diff."""
 
 import pickle
+import re
 from base64 import b64decode
 from functools import cache
 
@@ -10,12 +11,24 @@ from ..planning import Planned
 from . import paths
 from .diff import KUBERNETES_PROVIDER, RELEASE
 
-_KUBERNETES = {
+_VOLUME_SOURCES = (
+    "awsElasticBlockStore azureDisk azureFile cephfs cinder csi fc flexVolume flocker gcePersistentDisk "
+    "glusterfs hostPath iscsi local nfs photonPersistentDisk portworxVolume quobyte rbd scaleIO storageos "
+    "vsphereVolume"
+)
+_ONLY_BY_NAME = (
+    "ClusterRole CronJob CustomResourceDefinition Ingress IngressClass LimitRange Namespace NetworkPolicy "
+    "PodDisruptionBudget PriorityClass Role RuntimeClass ServiceAccount"
+)
+# The built-in kinds whose rules are known. The provider has none for a custom resource, but for its name.
+_KUBERNETES: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(_ONLY_BY_NAME.split(), ()),
     "ClusterRoleBinding": ("roleRef",),
     "ConfigMap": ("data", "binaryData"),
     "DaemonSet": ("spec.selector",),
     "Deployment": ("spec.selector",),
     "Job": ("spec.completions", "spec.parallelism", "spec.selector", "spec.template"),
+    "PersistentVolume": tuple(f"spec.{source}" for source in _VOLUME_SOURCES.split()),
     "PersistentVolumeClaim": (
         "spec.accessModes",
         "spec.selector",
@@ -35,6 +48,7 @@ _KUBERNETES = {
     ),
     "StorageClass": ("parameters", "provisioner"),
 }
+_BUILT_IN_GROUP = re.compile(r"(\w+|\w+\.k8s\.io|rbac\.authorization\.k8s\.io|helm\.sh)(/|$)")
 
 _NAMED = ("name", "namePrefix")
 _RULE = ("securityGroupId",)
@@ -133,7 +147,7 @@ def provider_rules(resource: Planned) -> tuple[str, ...] | None:
         return ("clusterIdentifier",) if "clusterIdentifier" in resource.inputs else ("kubeconfig", "context")
     if resource.type == RELEASE:
         return ("name", "namespace")
-    if package == "kubernetes":
+    if package == "kubernetes" and (kind in _KUBERNETES or not _BUILT_IN_GROUP.match(module)):
         return ("metadata.name", "metadata.namespace", *_KUBERNETES.get(kind, ()))
     if package == "command":
         # Its SDK asks for a replacement on `triggers`, through `replaceOnChanges`.

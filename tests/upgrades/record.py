@@ -10,6 +10,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 import yaml
+from upgrades import steps
 
 from gpuyard.components import planning
 from gpuyard.components.changes import paths
@@ -22,20 +23,26 @@ from gpuyard.config.files import read_file
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = sorted((ROOT / "examples/stacks").glob("*.yaml"))
+# The first release's records are in this folder, and each later one's in a folder below it.
 RECORDS = Path(__file__).parent / "records"
+INTENDED = yaml.safe_load(Path(__file__).with_name("intended.yaml").read_bytes())
 MANUAL = ROOT / "docs/upgrading.md"
-COMMAND = ".venv/bin/python tests/upgrades/record.py"
+COMMAND = "PYTHONPATH=tests .venv/bin/python -m upgrades.record"
+CURE = (
+    "Give a renamed resource an alias, and a step with new keys a higher `state_version` and a `migrate`. "
+    "If a step is meant to run again, say why in tests/upgrades/intended.yaml. "
+    "A replacement or a deletion needs a migration in docs/upgrading.md."
+)
 PREFIX = "urn:pulumi:plan::gpuyard"
-LONGEST_SHOWN = 60
 
 
 def resources_of(config):
     stack = parse(config)
-    return planning.record(lambda: deploy(stack)).resources
+    return steps.plan(lambda: deploy(stack))
 
 
 def forcing_inputs(resource):
-    """Those that hold no state are left out: a ConfigMap's content, and what makes a script run again."""
+    """The inputs that force a replacement, but for a ConfigMap's content and a script's triggers."""
     inputs = resource.inputs
     for pattern in ignored_paths(resource):
         inputs = paths.keeping({}, inputs, pattern)
@@ -50,7 +57,7 @@ def forcing_inputs(resource):
 
 def _short(value):
     text = json.dumps(value, sort_keys=True)
-    if len(text) > LONGEST_SHOWN:
+    if len(text) > steps.LONGEST_SHOWN:
         return f"sha256:{hashlib.sha256(text.encode()).hexdigest()[:12]}"
     return text if isinstance(value, dict | list) else value
 
@@ -63,18 +70,19 @@ def _facts(resource, old_urns):
 
 
 def make_record(config, resources, manual):
-    """It keeps the stack too, so that an edit to an example cannot hide what a change does to the old one."""
+    """A stack's record. It holds the stack too, so that an edit to the example hides no breakage."""
     tree = {}
     for resource in resources:
         lineage = resource.urn.split("::")[2].rpartition("$")[0]
         facts = _facts(resource, {}) if resource.custom else "component"
         tree.setdefault(lineage, {})[f"{resource.type}::{resource.name}"] = facts
-    steps = {type(step) for step in map(step_of, resources) if step}
+    classes = {type(step) for step in map(step_of, resources) if step}
     return {
         "stack": config,
         "migrations": sorted(migrations(manual)),
-        "classes": sorted(f"{step.__module__}:{step.__qualname__}" for step in steps),
+        "classes": sorted(f"{step.__module__}:{step.__qualname__}" for step in classes),
         "resources": tree,
+        "steps": {f"{each.type}::{each.name}": steps.describe(each) for each in resources if step_of(each)},
     }
 
 
@@ -109,6 +117,10 @@ def _lost_resources(record, resources):
         elif (facts := _facts(successors[before.urn], old_urns)) != before.inputs:
             keys = sorted(key for key in facts | before.inputs if facts.get(key) != before.inputs.get(key))
             yield subject, f"would be replaced for its {', '.join(keys)}"
+        elif subject in record["steps"]:
+            for key, fate in steps.differences(record["steps"][subject], successors[before.urn]):
+                if f"{before.type.rpartition(':')[2]}.{key}" not in INTENDED:
+                    yield subject, fate
 
 
 def _lost_classes(record):
@@ -125,21 +137,21 @@ def load(file):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--unreleased", action="store_true", help="no user has what the records hold")
+    parser.add_argument("--unreleased", action="store_true", help="no user has what records/latest holds")
     unreleased, manual = parser.parse_args().unreleased, MANUAL.read_text()
-    files = sorted(RECORDS.glob("*.yaml"))
-    old = [] if unreleased else list(map(load, files))
+    folder = RECORDS / "latest"
+    old = [load(file) for file in RECORDS.rglob("*.yaml") if not (unreleased and file.parent == folder)]
     if broken := [line for each in old for line in breakages(each, resources_of(each["stack"]), manual)]:
-        sys.exit("\n".join([*dict.fromkeys(broken), f"Add an alias, or a migration to {MANUAL.name}."]))
+        sys.exit("\n".join([*dict.fromkeys(broken), CURE]))
     configs = {example.name: read_file(example).config for example in EXAMPLES}
     records = {name: make_record(config, resources_of(config), manual) for name, config in configs.items()}
-    RECORDS.mkdir(exist_ok=True)
-    for file in files:
+    folder.mkdir(exist_ok=True)
+    for file in folder.glob("*.yaml"):
         file.unlink()
     for name, record in records.items():
         text = yaml.safe_dump(record, default_flow_style=None, sort_keys=False, width=1000)
-        (RECORDS / name).write_text(f"# Written by {COMMAND}\n{text}")
-    print(f"Recorded {len(records)} stacks in {RECORDS}.")
+        (folder / name).write_text(f"# Written by {COMMAND}\n{text}")
+    print(f"Recorded {len(records)} stacks in {folder}. On a release, rename that to its version.")
 
 
 if __name__ == "__main__":

@@ -122,3 +122,24 @@ resources:
     pulumi:providers:kubernetes::main: {clusterIdentifier: us-east-1/gpuyard-plan}
   ? ''
   : {'gpuyard:index:Platform::main': component}
+steps:
+  pulumi-python:dynamic/gpuyard:ChartCrds::main-kuberay:
+    version: 1
+    inputs: {chart: kuberay-operator, kubeconfig: '[secret]', repository: 'https://ray-project.github.io/kuberay-helm', version: 1.7.0}
+    outputs: []
+  pulumi-python:dynamic/gpuyard:ChartCrds::main-monitoring:
+    version: 1
+    inputs: {chart: 'sha256:9b6a8c5ef920', kubeconfig: '[secret]', version: 88.5.3}
+    outputs: [repository]
+  pulumi-python:dynamic/gpuyard:GeneratedSecret::main-monitoring-grafana-admin:
+    version: 1
+    inputs: {length: 32}
+    outputs: [value]
+  pulumi-python:dynamic/gpuyard:GeneratedSecret::main-ray-token:
+    version: 1
+    inputs: {length: 48}
+    outputs: [value]
+  pulumi-python:dynamic/gpuyard:EksSweep::main:
+    version: 1
+    inputs: {kubeconfig: '[secret]'}
+    outputs: []

@@ -52,3 +52,65 @@ resources:
     pulumi:providers:kubernetes::main: {kubeconfig: '[secret]'}
   ? ''
   : {'gpuyard:index:Platform::main': component}
+steps:
+  pulumi-python:dynamic/gpuyard:GpuCheck::main-gpu-check-h100:
+    version: 1
+    inputs:
+      afterChange: '[unknown]'
+      gpus: 8
+      job:
+        apiVersion: batch/v1
+        kind: Job
+        metadata:
+          generateName: check-h100-
+          labels: {app.kubernetes.io/name: gpuyard-check, gpuyard.io/pool: h100}
+          namespace: gpuyard-check
+        spec:
+          backoffLimit: 0
+          template:
+            metadata:
+              labels: {app.kubernetes.io/name: gpuyard-check, gpuyard.io/pool: h100}
+            spec:
+              automountServiceAccountToken: false
+              containers:
+              - command: [python3, -c, 'sha256:7342de5bc556', /dev/termination-log]
+                env:
+                - {name: NVIDIA_DRIVER_CAPABILITIES, value: 'compute,utility'}
+                image: docker.io/library/python:3.13.7-slim-bookworm
+                name: check
+                resources:
+                  limits: {nvidia.com/gpu: '1'}
+                  requests: {cpu: 50m, memory: 128Mi}
+                securityContext:
+                  allowPrivilegeEscalation: false
+                  capabilities:
+                    drop: [ALL]
+                  runAsNonRoot: true
+                  runAsUser: 65534
+                  seccompProfile: {type: RuntimeDefault}
+                terminationMessagePolicy: FallbackToLogsOnError
+              nodeSelector: {example.com/node-group: h100}
+              restartPolicy: Never
+              tolerations:
+              - {effect: NoSchedule, key: nvidia.com/gpu, operator: Exists}
+          ttlSecondsAfterFinished: 3600
+      kubeconfig: '[secret]'
+      nodes: 2
+      pool: h100
+      timeoutSeconds: 1200
+    outputs: [result]
+  pulumi-python:dynamic/gpuyard:ChartCrds::main-kuberay:
+    version: 1
+    inputs: {chart: kuberay-operator, kubeconfig: '[secret]', repository: 'https://ray-project.github.io/kuberay-helm', version: 1.7.0}
+    outputs: []
+  pulumi-python:dynamic/gpuyard:GeneratedSecret::main-ray-token:
+    version: 1
+    inputs: {length: 48}
+    outputs: [value]
+  pulumi-python:dynamic/gpuyard:NodeLabels::main-h100:
+    version: 1
+    inputs:
+      kubeconfig: '[secret]'
+      labels: {example.com/team: vision}
+      selector: {example.com/node-group: h100}
+    outputs: []

@@ -91,3 +91,229 @@ resources:
     pulumi:providers:kubernetes::main: {clusterIdentifier: '[unknown]'}
   ? ''
   : {'gpuyard:index:Platform::main': component}
+steps:
+  pulumi-python:dynamic/gpuyard:GpuCheck::main-gpu-check-serving:
+    version: 1
+    inputs:
+      afterChange: '[unknown]'
+      gpus: 1
+      job:
+        apiVersion: batch/v1
+        kind: Job
+        metadata:
+          generateName: check-serving-
+          labels: {app.kubernetes.io/name: gpuyard-check, gpuyard.io/pool: serving}
+          namespace: gpuyard-check
+        spec:
+          backoffLimit: 0
+          template:
+            metadata:
+              labels: {app.kubernetes.io/name: gpuyard-check, gpuyard.io/pool: serving}
+            spec:
+              automountServiceAccountToken: false
+              containers:
+              - command: [python3, -c, 'sha256:7342de5bc556', /dev/termination-log]
+                env:
+                - {name: NVIDIA_DRIVER_CAPABILITIES, value: 'compute,utility'}
+                image: docker.io/library/python:3.13.7-slim-bookworm
+                name: check
+                resources:
+                  limits: {nvidia.com/gpu: '1'}
+                  requests: {cpu: 50m, memory: 128Mi}
+                securityContext:
+                  allowPrivilegeEscalation: false
+                  capabilities:
+                    drop: [ALL]
+                  runAsNonRoot: true
+                  runAsUser: 65534
+                  seccompProfile: {type: RuntimeDefault}
+                terminationMessagePolicy: FallbackToLogsOnError
+              nodeSelector: {gpuyard.io/pool: serving}
+              restartPolicy: Never
+              tolerations:
+              - {effect: NoSchedule, key: nvidia.com/gpu, operator: Exists}
+          ttlSecondsAfterFinished: 3600
+      kubeconfig: '[secret]'
+      nodes: 1
+      pool: serving
+      timeoutSeconds: 1200
+    outputs: [result]
+  pulumi-python:dynamic/gpuyard:ClusterId::main:
+    version: 1
+    inputs: {}
+    outputs: [value]
+  pulumi-python:dynamic/gpuyard:ClusterReady::main:
+    version: 1
+    inputs:
+      authority: '[unknown]'
+      release: v1.36.6+k3s1
+      servers: {servers-1: '[unknown]', servers-2: '[unknown]', servers-3: '[unknown]'}
+    outputs: []
+  pulumi-python:dynamic/gpuyard:Enrolment::main-servers-1-enrolment:
+    version: 1
+    inputs:
+      drainSeconds: 600
+      kubeconfig: '[secret]'
+      needsToken: false
+      node: '[unknown]'
+      otherServers: ['[unknown]', '[unknown]']
+      restartsOn: {release: v1.36.6+k3s1, settings: 475a2ee7cf900bbc, toolkit: ''}
+      revision: '[secret]'
+      role: server
+      vm: '[unknown]'
+      waitSeconds: 600
+    outputs: [token]
+  pulumi-python:dynamic/gpuyard:Enrolment::main-servers-2-enrolment:
+    version: 1
+    inputs:
+      drainSeconds: 600
+      kubeconfig: '[secret]'
+      needsToken: false
+      node: '[unknown]'
+      otherServers: ['[unknown]', '[unknown]']
+      restartsOn: {release: v1.36.6+k3s1, settings: 475a2ee7cf900bbc, toolkit: ''}
+      revision: '[secret]'
+      role: server
+      vm: '[unknown]'
+      waitSeconds: 600
+    outputs: [token]
+  pulumi-python:dynamic/gpuyard:Enrolment::main-servers-3-enrolment:
+    version: 1
+    inputs:
+      drainSeconds: 600
+      kubeconfig: '[secret]'
+      needsToken: false
+      node: '[unknown]'
+      otherServers: ['[unknown]', '[unknown]']
+      restartsOn: {release: v1.36.6+k3s1, settings: 475a2ee7cf900bbc, toolkit: ''}
+      revision: '[secret]'
+      role: server
+      vm: '[unknown]'
+      waitSeconds: 600
+    outputs: [token]
+  pulumi-python:dynamic/gpuyard:Enrolment::main-serving-1-enrolment:
+    version: 1
+    inputs:
+      drainSeconds: 600
+      kubeconfig: '[secret]'
+      needsToken: false
+      node: '[unknown]'
+      otherServers: ['[unknown]', '[unknown]', '[unknown]']
+      restartsOn: {release: v1.36.6+k3s1, settings: 392b237091781025, toolkit: 1.20.0}
+      revision: '[secret]'
+      role: worker
+      vm: '[unknown]'
+      waitSeconds: 600
+    outputs: [token]
+  pulumi-python:dynamic/gpuyard:GeneratedSecret::main-agent-token:
+    version: 1
+    inputs: {length: 32}
+    outputs: [value]
+  pulumi-python:dynamic/gpuyard:GeneratedSecret::main-server-token:
+    version: 1
+    inputs: {length: 32}
+    outputs: [value]
+  pulumi-python:dynamic/gpuyard:Lead::main:
+    version: 1
+    inputs:
+      choice: '[unknown]'
+      servers: {servers-1: '[unknown]', servers-2: '[unknown]', servers-3: '[unknown]'}
+    outputs: [host]
+  pulumi-python:dynamic/gpuyard:Node::main-servers-1-node:
+    version: 1
+    inputs:
+      drainSeconds: 600
+      kubeconfig: '[secret]'
+      labels: {gpuyard.io/pool: servers}
+      node: '[unknown]'
+      otherServers: ['[unknown]', '[unknown]']
+      release: v1.36.6+k3s1
+      revision: '[secret]'
+      role: server
+      taints: []
+      token: '[secret]'
+      vm: '[unknown]'
+      waitSeconds: 600
+    outputs: []
+  pulumi-python:dynamic/gpuyard:Node::main-servers-2-node:
+    version: 1
+    inputs:
+      drainSeconds: 600
+      kubeconfig: '[secret]'
+      labels: {gpuyard.io/pool: servers}
+      node: '[unknown]'
+      otherServers: ['[unknown]', '[unknown]']
+      release: v1.36.6+k3s1
+      revision: '[secret]'
+      role: server
+      taints: []
+      token: '[secret]'
+      vm: '[unknown]'
+      waitSeconds: 600
+    outputs: []
+  pulumi-python:dynamic/gpuyard:Node::main-servers-3-node:
+    version: 1
+    inputs:
+      drainSeconds: 600
+      kubeconfig: '[secret]'
+      labels: {gpuyard.io/pool: servers}
+      node: '[unknown]'
+      otherServers: ['[unknown]', '[unknown]']
+      release: v1.36.6+k3s1
+      revision: '[secret]'
+      role: server
+      taints: []
+      token: '[secret]'
+      vm: '[unknown]'
+      waitSeconds: 600
+    outputs: []
+  pulumi-python:dynamic/gpuyard:Node::main-serving-1-node:
+    version: 1
+    inputs:
+      drainSeconds: 600
+      kubeconfig: '[secret]'
+      labels: {gpuyard.io/gpu-model: l40s, gpuyard.io/pool: serving, node-role.kubernetes.io/worker: '', nvidia.com/gpu.present: 'true'}
+      node: '[unknown]'
+      otherServers: ['[unknown]', '[unknown]', '[unknown]']
+      release: v1.36.6+k3s1
+      revision: '[secret]'
+      role: worker
+      taints:
+      - {effect: NoSchedule, key: nvidia.com/gpu, value: present}
+      token: '[secret]'
+      vm: '[unknown]'
+      waitSeconds: 600
+    outputs: []
+  pulumi-python:dynamic/gpuyard:Remembered::main-network:
+    version: 1
+    inputs: {value: 10.0.0.0/16}
+    outputs: []
+  pulumi-python:dynamic/gpuyard:Roster::main:
+    version: 1
+    inputs:
+      fixed: {network: vxlan, packaged: no servicelb, podCidr: 10.42.0.0/16, serviceCidr: 10.43.0.0/16}
+      names: {servers-1: '[unknown]', servers-2: '[unknown]', servers-3: '[unknown]', serving-1: '[unknown]'}
+      revisions: '[secret]'
+      servers: {servers-1: '[unknown]', servers-2: '[unknown]', servers-3: '[unknown]'}
+      workers: [serving-1]
+    outputs: [lead, restarted]
+  pulumi-python:dynamic/gpuyard:SshKey::main-login:
+    version: 1
+    inputs: {}
+    outputs: [private, public]
+  pulumi-python:dynamic/gpuyard:SshKey::main-servers-1-host:
+    version: 1
+    inputs: {}
+    outputs: [private, public]
+  pulumi-python:dynamic/gpuyard:SshKey::main-servers-2-host:
+    version: 1
+    inputs: {}
+    outputs: [private, public]
+  pulumi-python:dynamic/gpuyard:SshKey::main-servers-3-host:
+    version: 1
+    inputs: {}
+    outputs: [private, public]
+  pulumi-python:dynamic/gpuyard:SshKey::main-serving-1-host:
+    version: 1
+    inputs: {}
+    outputs: [private, public]

@@ -87,3 +87,252 @@ resources:
     pulumi:providers:kubernetes::main: {clusterIdentifier: '[unknown]'}
   ? ''
   : {'gpuyard:index:Platform::main': component}
+steps:
+  pulumi-python:dynamic/gpuyard:GpuCheck::main-gpu-check-rtx4090:
+    version: 1
+    inputs:
+      afterChange: '[unknown]'
+      gpus: 2
+      job:
+        apiVersion: batch/v1
+        kind: Job
+        metadata:
+          generateName: check-rtx4090-
+          labels: {app.kubernetes.io/name: gpuyard-check, gpuyard.io/pool: rtx4090}
+          namespace: gpuyard-check
+        spec:
+          backoffLimit: 0
+          template:
+            metadata:
+              labels: {app.kubernetes.io/name: gpuyard-check, gpuyard.io/pool: rtx4090}
+            spec:
+              automountServiceAccountToken: false
+              containers:
+              - command: [python3, -c, 'sha256:7342de5bc556', /dev/termination-log]
+                env:
+                - {name: NVIDIA_DRIVER_CAPABILITIES, value: 'compute,utility'}
+                image: docker.io/library/python:3.13.7-slim-bookworm
+                name: check
+                resources:
+                  limits: {nvidia.com/gpu: '1'}
+                  requests: {cpu: 50m, memory: 128Mi}
+                securityContext:
+                  allowPrivilegeEscalation: false
+                  capabilities:
+                    drop: [ALL]
+                  runAsNonRoot: true
+                  runAsUser: 65534
+                  seccompProfile: {type: RuntimeDefault}
+                terminationMessagePolicy: FallbackToLogsOnError
+              nodeSelector: {gpuyard.io/pool: rtx4090}
+              restartPolicy: Never
+              tolerations:
+              - {effect: NoSchedule, key: nvidia.com/gpu, operator: Exists}
+          ttlSecondsAfterFinished: 3600
+      kubeconfig: '[secret]'
+      nodes: 2
+      pool: rtx4090
+      timeoutSeconds: 1200
+    outputs: [result]
+  pulumi-python:dynamic/gpuyard:ChartCrds::main-kuberay:
+    version: 1
+    inputs: {chart: kuberay-operator, kubeconfig: '[secret]', repository: 'https://ray-project.github.io/kuberay-helm', version: 1.7.0}
+    outputs: []
+  pulumi-python:dynamic/gpuyard:ChartCrds::main-monitoring:
+    version: 1
+    inputs: {chart: 'sha256:9b6a8c5ef920', kubeconfig: '[secret]', version: 88.5.3}
+    outputs: [repository]
+  pulumi-python:dynamic/gpuyard:GeneratedSecret::main-monitoring-grafana-admin:
+    version: 1
+    inputs: {length: 32}
+    outputs: [value]
+  pulumi-python:dynamic/gpuyard:GeneratedSecret::main-ray-token:
+    version: 1
+    inputs: {length: 48}
+    outputs: [value]
+  pulumi-python:dynamic/gpuyard:ClusterId::main:
+    version: 1
+    inputs: {}
+    outputs: [value]
+  pulumi-python:dynamic/gpuyard:ClusterReady::main:
+    version: 1
+    inputs:
+      authority: '[unknown]'
+      release: v1.36.6+k3s1
+      servers: {203.0.113.11: '', 203.0.113.12: '', 203.0.113.13: ''}
+    outputs: []
+  pulumi-python:dynamic/gpuyard:Enrolment::main-203.0.113.11-enrolment:
+    version: 1
+    inputs:
+      drainSeconds: 600
+      kubeconfig: '[secret]'
+      needsToken: false
+      node: '[unknown]'
+      otherServers: ['https://203.0.113.12:6443', 'https://203.0.113.13:6443']
+      restartsOn: {release: v1.36.6+k3s1, settings: d196c128d40b54d9, toolkit: ''}
+      revision: '[secret]'
+      role: server
+      vm: ''
+      waitSeconds: 600
+    outputs: [token]
+  pulumi-python:dynamic/gpuyard:Enrolment::main-203.0.113.12-enrolment:
+    version: 1
+    inputs:
+      drainSeconds: 600
+      kubeconfig: '[secret]'
+      needsToken: false
+      node: '[unknown]'
+      otherServers: ['https://203.0.113.11:6443', 'https://203.0.113.13:6443']
+      restartsOn: {release: v1.36.6+k3s1, settings: d196c128d40b54d9, toolkit: ''}
+      revision: '[secret]'
+      role: server
+      vm: ''
+      waitSeconds: 600
+    outputs: [token]
+  pulumi-python:dynamic/gpuyard:Enrolment::main-203.0.113.13-enrolment:
+    version: 1
+    inputs:
+      drainSeconds: 600
+      kubeconfig: '[secret]'
+      needsToken: false
+      node: '[unknown]'
+      otherServers: ['https://203.0.113.11:6443', 'https://203.0.113.12:6443']
+      restartsOn: {release: v1.36.6+k3s1, settings: d196c128d40b54d9, toolkit: ''}
+      revision: '[secret]'
+      role: server
+      vm: ''
+      waitSeconds: 600
+    outputs: [token]
+  pulumi-python:dynamic/gpuyard:Enrolment::main-203.0.113.21-enrolment:
+    version: 1
+    inputs:
+      drainSeconds: 600
+      kubeconfig: '[secret]'
+      needsToken: false
+      node: '[unknown]'
+      otherServers: ['https://203.0.113.11:6443', 'https://203.0.113.12:6443', 'https://203.0.113.13:6443']
+      restartsOn: {release: v1.36.6+k3s1, settings: 6715bf87bdfa1c6e, toolkit: 1.20.0}
+      revision: '[secret]'
+      role: worker
+      vm: ''
+      waitSeconds: 600
+    outputs: [token]
+  pulumi-python:dynamic/gpuyard:Enrolment::main-203.0.113.22-enrolment:
+    version: 1
+    inputs:
+      drainSeconds: 600
+      kubeconfig: '[secret]'
+      needsToken: false
+      node: '[unknown]'
+      otherServers: ['https://203.0.113.11:6443', 'https://203.0.113.12:6443', 'https://203.0.113.13:6443']
+      restartsOn: {release: v1.36.6+k3s1, settings: 6715bf87bdfa1c6e, toolkit: 1.20.0}
+      revision: '[secret]'
+      role: worker
+      vm: ''
+      waitSeconds: 600
+    outputs: [token]
+  pulumi-python:dynamic/gpuyard:GeneratedSecret::main-agent-token:
+    version: 1
+    inputs: {length: 32}
+    outputs: [value]
+  pulumi-python:dynamic/gpuyard:GeneratedSecret::main-server-token:
+    version: 1
+    inputs: {length: 32}
+    outputs: [value]
+  pulumi-python:dynamic/gpuyard:Lead::main:
+    version: 1
+    inputs:
+      choice: '[unknown]'
+      servers: {203.0.113.11: '', 203.0.113.12: '', 203.0.113.13: ''}
+    outputs: [host]
+  pulumi-python:dynamic/gpuyard:Node::main-203.0.113.11-node:
+    version: 1
+    inputs:
+      drainSeconds: 600
+      kubeconfig: '[secret]'
+      labels: {gpuyard.io/pool: servers}
+      node: '[unknown]'
+      otherServers: ['https://203.0.113.12:6443', 'https://203.0.113.13:6443']
+      release: v1.36.6+k3s1
+      revision: '[secret]'
+      role: server
+      taints: []
+      token: '[secret]'
+      vm: ''
+      waitSeconds: 600
+    outputs: []
+  pulumi-python:dynamic/gpuyard:Node::main-203.0.113.12-node:
+    version: 1
+    inputs:
+      drainSeconds: 600
+      kubeconfig: '[secret]'
+      labels: {gpuyard.io/pool: servers}
+      node: '[unknown]'
+      otherServers: ['https://203.0.113.11:6443', 'https://203.0.113.13:6443']
+      release: v1.36.6+k3s1
+      revision: '[secret]'
+      role: server
+      taints: []
+      token: '[secret]'
+      vm: ''
+      waitSeconds: 600
+    outputs: []
+  pulumi-python:dynamic/gpuyard:Node::main-203.0.113.13-node:
+    version: 1
+    inputs:
+      drainSeconds: 600
+      kubeconfig: '[secret]'
+      labels: {gpuyard.io/pool: servers}
+      node: '[unknown]'
+      otherServers: ['https://203.0.113.11:6443', 'https://203.0.113.12:6443']
+      release: v1.36.6+k3s1
+      revision: '[secret]'
+      role: server
+      taints: []
+      token: '[secret]'
+      vm: ''
+      waitSeconds: 600
+    outputs: []
+  pulumi-python:dynamic/gpuyard:Node::main-203.0.113.21-node:
+    version: 1
+    inputs:
+      drainSeconds: 600
+      kubeconfig: '[secret]'
+      labels: {gpuyard.io/gpu-model: rtx4090, gpuyard.io/pool: rtx4090, node-role.kubernetes.io/worker: '', nvidia.com/gpu.present: 'true'}
+      node: '[unknown]'
+      otherServers: ['https://203.0.113.11:6443', 'https://203.0.113.12:6443', 'https://203.0.113.13:6443']
+      release: v1.36.6+k3s1
+      revision: '[secret]'
+      role: worker
+      taints:
+      - {effect: NoSchedule, key: nvidia.com/gpu, value: present}
+      token: '[secret]'
+      vm: ''
+      waitSeconds: 600
+    outputs: []
+  pulumi-python:dynamic/gpuyard:Node::main-203.0.113.22-node:
+    version: 1
+    inputs:
+      drainSeconds: 600
+      kubeconfig: '[secret]'
+      labels: {gpuyard.io/gpu-model: rtx4090, gpuyard.io/pool: rtx4090, node-role.kubernetes.io/worker: '', nvidia.com/gpu.present: 'true'}
+      node: '[unknown]'
+      otherServers: ['https://203.0.113.11:6443', 'https://203.0.113.12:6443', 'https://203.0.113.13:6443']
+      release: v1.36.6+k3s1
+      revision: '[secret]'
+      role: worker
+      taints:
+      - {effect: NoSchedule, key: nvidia.com/gpu, value: present}
+      token: '[secret]'
+      vm: ''
+      waitSeconds: 600
+    outputs: []
+  pulumi-python:dynamic/gpuyard:Roster::main:
+    version: 1
+    inputs:
+      fixed: {network: wireguard, packaged: no servicelb, podCidr: 10.42.0.0/16, serviceCidr: 10.43.0.0/16}
+      names: {203.0.113.11: '[unknown]', 203.0.113.12: '[unknown]', 203.0.113.13: '[unknown]', 203.0.113.21: '[unknown]', 203.0.113.22: '[unknown]'}
+      revisions: '[secret]'
+      servers: {203.0.113.11: '', 203.0.113.12: '', 203.0.113.13: ''}
+      workers: [203.0.113.21, 203.0.113.22]
+    outputs: [lead, restarted]

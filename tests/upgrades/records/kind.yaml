@@ -63,3 +63,219 @@ resources:
     pulumi:providers:kubernetes::main: {clusterIdentifier: '[unknown]'}
   ? ''
   : {'gpuyard:index:Platform::main': component}
+steps:
+  pulumi-python:dynamic/gpuyard:GpuCheck::main-gpu-check-cards:
+    version: 1
+    inputs:
+      afterChange: '[unknown]'
+      gpus: 1
+      job:
+        apiVersion: batch/v1
+        kind: Job
+        metadata:
+          generateName: check-cards-
+          labels: {app.kubernetes.io/name: gpuyard-check, gpuyard.io/pool: cards}
+          namespace: gpuyard-check
+        spec:
+          backoffLimit: 0
+          template:
+            metadata:
+              labels: {app.kubernetes.io/name: gpuyard-check, gpuyard.io/pool: cards}
+            spec:
+              automountServiceAccountToken: false
+              containers:
+              - command: [python3, -c, 'sha256:7342de5bc556', /dev/termination-log]
+                env:
+                - {name: NVIDIA_DRIVER_CAPABILITIES, value: 'compute,utility'}
+                image: docker.io/library/python:3.13.7-slim-bookworm
+                name: check
+                resources:
+                  limits: {nvidia.com/gpu: '1'}
+                  requests: {cpu: 50m, memory: 128Mi}
+                securityContext:
+                  allowPrivilegeEscalation: false
+                  capabilities:
+                    drop: [ALL]
+                  runAsNonRoot: true
+                  runAsUser: 65534
+                  seccompProfile: {type: RuntimeDefault}
+                terminationMessagePolicy: FallbackToLogsOnError
+              nodeSelector: {gpuyard.io/pool: cards}
+              restartPolicy: Never
+              tolerations:
+              - {effect: NoSchedule, key: nvidia.com/gpu, operator: Exists}
+          ttlSecondsAfterFinished: 3600
+      kubeconfig: '[secret]'
+      nodes: 2
+      pool: cards
+      timeoutSeconds: 1200
+    outputs: [result]
+  pulumi-python:dynamic/gpuyard:TenantAccess::main-tenant-ci:
+    version: 1
+    inputs:
+      afterChange:
+        token: null
+        vcluster:
+          helmRelease:
+            chart: {name: vcluster, repo: 'https://charts.loft.sh', version: 0.36.1}
+            values: sha256:ca916dce3cf3
+      kubeconfig: '[secret]'
+      seconds: 900
+      server: https://127.0.0.1:13263
+      tenant: ci
+      tunnel: true
+      via: cluster-api
+    outputs: [tenantKubeconfig]
+  pulumi-python:dynamic/gpuyard:TenantAccess::main-tenant-experiments:
+    version: 1
+    inputs:
+      afterChange: {token: null, vcluster: '[unknown]'}
+      kubeconfig: '[secret]'
+      seconds: 900
+      server: https://127.0.0.1:10923
+      tenant: experiments
+      tunnel: true
+      via: chart
+    outputs: [tenantKubeconfig]
+  pulumi-python:dynamic/gpuyard:TenantChart::main-tenant-experiments.kuberay-operator:
+    version: 1
+    inputs:
+      chart: kuberay-operator
+      kubeconfig: '[secret]'
+      namespace: kuberay
+      release: kuberay-operator
+      repository: https://ray-project.github.io/kuberay-helm
+      seconds: 900
+      tenant: experiments
+      values: {}
+      version: 1.7.0
+    outputs: []
+  pulumi-python:dynamic/gpuyard:TenantGpuCheck::main-tenant-ci:
+    version: 1
+    inputs:
+      afterChange:
+        helmRelease:
+          chart: {name: vcluster, repo: 'https://charts.loft.sh', version: 0.36.1}
+          values: sha256:ca916dce3cf3
+      gpus: 1
+      job:
+        apiVersion: batch/v1
+        kind: Job
+        metadata:
+          generateName: check-cards-
+          labels: {app.kubernetes.io/name: gpuyard-check, gpuyard.io/pool: cards}
+          namespace: gpuyard-check
+        spec:
+          backoffLimit: 0
+          template:
+            metadata:
+              labels: {app.kubernetes.io/name: gpuyard-check, gpuyard.io/pool: cards}
+            spec:
+              automountServiceAccountToken: false
+              containers:
+              - command: [python3, -c, 'sha256:7342de5bc556', /dev/termination-log]
+                env:
+                - {name: NVIDIA_DRIVER_CAPABILITIES, value: 'compute,utility'}
+                image: docker.io/library/python:3.13.7-slim-bookworm
+                name: check
+                resources:
+                  limits: {nvidia.com/gpu: '1'}
+                  requests: {cpu: 50m, memory: 128Mi}
+                securityContext:
+                  allowPrivilegeEscalation: false
+                  capabilities:
+                    drop: [ALL]
+                  runAsNonRoot: true
+                  runAsUser: 65534
+                  seccompProfile: {type: RuntimeDefault}
+                terminationMessagePolicy: FallbackToLogsOnError
+              nodeSelector: {gpuyard.io/pool: cards}
+              restartPolicy: Never
+              tolerations:
+              - {effect: NoSchedule, key: nvidia.com/gpu, operator: Exists}
+          ttlSecondsAfterFinished: 3600
+      kubeconfig: '[secret]'
+      pool: cards
+      seconds: 1200
+      tenant: ci
+    outputs: [result]
+  pulumi-python:dynamic/gpuyard:TenantGpuCheck::main-tenant-experiments:
+    version: 1
+    inputs:
+      afterChange: '[unknown]'
+      gpus: 1
+      job:
+        apiVersion: batch/v1
+        kind: Job
+        metadata:
+          generateName: check-cards-
+          labels: {app.kubernetes.io/name: gpuyard-check, gpuyard.io/pool: cards}
+          namespace: gpuyard-check
+        spec:
+          backoffLimit: 0
+          template:
+            metadata:
+              labels: {app.kubernetes.io/name: gpuyard-check, gpuyard.io/pool: cards}
+            spec:
+              automountServiceAccountToken: false
+              containers:
+              - command: [python3, -c, 'sha256:7342de5bc556', /dev/termination-log]
+                env:
+                - {name: NVIDIA_DRIVER_CAPABILITIES, value: 'compute,utility'}
+                image: docker.io/library/python:3.13.7-slim-bookworm
+                name: check
+                resources:
+                  limits: {nvidia.com/gpu: '1'}
+                  requests: {cpu: 50m, memory: 128Mi}
+                securityContext:
+                  allowPrivilegeEscalation: false
+                  capabilities:
+                    drop: [ALL]
+                  runAsNonRoot: true
+                  runAsUser: 65534
+                  seccompProfile: {type: RuntimeDefault}
+                terminationMessagePolicy: FallbackToLogsOnError
+              nodeSelector: {gpuyard.io/pool: cards}
+              restartPolicy: Never
+              tolerations:
+              - {effect: NoSchedule, key: nvidia.com/gpu, operator: Exists}
+          ttlSecondsAfterFinished: 3600
+      kubeconfig: '[secret]'
+      pool: cards
+      seconds: 1200
+      tenant: experiments
+    outputs: [result]
+  pulumi-python:dynamic/gpuyard:TenantHome::main-tenant-ci:
+    version: 1
+    inputs: {keepData: false, kubeconfig: '[secret]', owner: gpuyard/plan/main-tenant-ci, privileged: false, tenant: ci, via: cluster-api}
+    outputs: []
+  pulumi-python:dynamic/gpuyard:TenantHome::main-tenant-experiments:
+    version: 1
+    inputs: {keepData: true, kubeconfig: '[secret]', owner: gpuyard/plan/main-tenant-experiments, privileged: false, tenant: experiments, via: chart}
+    outputs: []
+  pulumi-python:dynamic/gpuyard:VolumeHold::main-tenant-ci:
+    version: 1
+    inputs: {claim: data-ci-0, kubeconfig: '[secret]', namespace: tenant-ci}
+    outputs: []
+  pulumi-python:dynamic/gpuyard:KindNodes::main:
+    version: 1
+    inputs:
+      gpus: true
+      kubeconfig: '[secret]'
+      nodes:
+        gpuyard-main-control-plane:
+          labels: {gpuyard.io/pool: control-plane, nvidia.com/gpu.deploy.operands: 'false'}
+          taints: []
+        gpuyard-main-worker:
+          labels: {gpuyard.io/pool: cards, nvidia.com/gpu.present: 'true'}
+          taints:
+          - {effect: NoSchedule, key: nvidia.com/gpu, value: present}
+        gpuyard-main-worker2:
+          labels: {gpuyard.io/pool: cards, nvidia.com/gpu.present: 'true'}
+          taints:
+          - {effect: NoSchedule, key: nvidia.com/gpu, value: present}
+    outputs: []
+  pulumi-python:dynamic/gpuyard:Remembered::main-owner:
+    version: 1
+    inputs: {value: '[new]'}
+    outputs: []

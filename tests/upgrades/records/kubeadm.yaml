@@ -101,3 +101,200 @@ resources:
     pulumi:providers:kubernetes::main: {clusterIdentifier: '[unknown]'}
   ? ''
   : {'gpuyard:index:Platform::main': component}
+steps:
+  pulumi-python:dynamic/gpuyard:GpuCheck::main-gpu-check-a6000:
+    version: 1
+    inputs:
+      afterChange: '[unknown]'
+      gpus: 16
+      job:
+        apiVersion: batch/v1
+        kind: Job
+        metadata:
+          generateName: check-a6000-
+          labels: {app.kubernetes.io/name: gpuyard-check, gpuyard.io/pool: a6000}
+          namespace: gpuyard-check
+        spec:
+          backoffLimit: 0
+          template:
+            metadata:
+              labels: {app.kubernetes.io/name: gpuyard-check, gpuyard.io/pool: a6000}
+            spec:
+              automountServiceAccountToken: false
+              containers:
+              - command: [python3, -c, 'sha256:7342de5bc556', /dev/termination-log]
+                env:
+                - {name: NVIDIA_DRIVER_CAPABILITIES, value: 'compute,utility'}
+                image: docker.io/library/python:3.13.7-slim-bookworm
+                name: check
+                resources:
+                  limits: {nvidia.com/gpu: '1'}
+                  requests: {cpu: 50m, memory: 128Mi}
+                securityContext:
+                  allowPrivilegeEscalation: false
+                  capabilities:
+                    drop: [ALL]
+                  runAsNonRoot: true
+                  runAsUser: 65534
+                  seccompProfile: {type: RuntimeDefault}
+                terminationMessagePolicy: FallbackToLogsOnError
+              nodeSelector: {gpuyard.io/pool: a6000}
+              restartPolicy: Never
+              tolerations:
+              - {effect: NoSchedule, key: nvidia.com/gpu, operator: Exists}
+          ttlSecondsAfterFinished: 3600
+      kubeconfig: '[secret]'
+      nodes: 2
+      pool: a6000
+      timeoutSeconds: 1200
+    outputs: [result]
+  pulumi-python:dynamic/gpuyard:GeneratedSecret::main-kubeflow-client:
+    version: 1
+    inputs: {length: 32}
+    outputs: [value]
+  pulumi-python:dynamic/gpuyard:GeneratedSecret::main-kubeflow-cookie:
+    version: 1
+    inputs: {length: 32}
+    outputs: [value]
+  pulumi-python:dynamic/gpuyard:GeneratedSecret::main-kubeflow-katib-database:
+    version: 1
+    inputs: {length: 32}
+    outputs: [value]
+  pulumi-python:dynamic/gpuyard:GeneratedSecret::main-kubeflow-pipelines-database:
+    version: 1
+    inputs: {length: 32}
+    outputs: [value]
+  pulumi-python:dynamic/gpuyard:GeneratedSecret::main-kubeflow-store-access-key:
+    version: 1
+    inputs: {length: 32}
+    outputs: [value]
+  pulumi-python:dynamic/gpuyard:GeneratedSecret::main-kubeflow-store-secret-key:
+    version: 1
+    inputs: {length: 32}
+    outputs: [value]
+  pulumi-python:dynamic/gpuyard:Password::main-kubeflow-student@example.com:
+    version: 1
+    inputs: {length: 24}
+    outputs: [hash, value]
+  pulumi-python:dynamic/gpuyard:Password::main-kubeflow-teacher@example.com:
+    version: 1
+    inputs: {length: 24}
+    outputs: [hash, value]
+  pulumi-python:dynamic/gpuyard:ClusterId::main:
+    version: 1
+    inputs: {}
+    outputs: [value]
+  pulumi-python:dynamic/gpuyard:ClusterReady::main:
+    version: 1
+    inputs:
+      authority: '[unknown]'
+      release: v1.36.6
+      servers: {head.rack.example.com: ''}
+    outputs: []
+  pulumi-python:dynamic/gpuyard:Enrolment::main-gpu1.rack.example.com-enrolment:
+    version: 1
+    inputs:
+      drainSeconds: 600
+      kubeconfig: '[secret]'
+      needsToken: true
+      node: '[unknown]'
+      otherServers: []
+      restartsOn: {release: v1.36.6, settings: 916c7a697336ecb6, toolkit: 1.20.0}
+      revision: '[secret]'
+      role: worker
+      vm: ''
+      waitSeconds: 600
+    outputs: [token]
+  pulumi-python:dynamic/gpuyard:Enrolment::main-gpu2.rack.example.com-enrolment:
+    version: 1
+    inputs:
+      drainSeconds: 600
+      kubeconfig: '[secret]'
+      needsToken: true
+      node: '[unknown]'
+      otherServers: []
+      restartsOn: {release: v1.36.6, settings: 916c7a697336ecb6, toolkit: 1.20.0}
+      revision: '[secret]'
+      role: worker
+      vm: ''
+      waitSeconds: 600
+    outputs: [token]
+  pulumi-python:dynamic/gpuyard:Enrolment::main-head.rack.example.com-enrolment:
+    version: 1
+    inputs:
+      drainSeconds: 600
+      kubeconfig: '[secret]'
+      needsToken: false
+      node: '[unknown]'
+      otherServers: []
+      restartsOn: {release: v1.36.6, settings: f0047d1f55798a67, toolkit: ''}
+      revision: '[secret]'
+      role: server
+      vm: ''
+      waitSeconds: 600
+    outputs: [token]
+  pulumi-python:dynamic/gpuyard:Lead::main:
+    version: 1
+    inputs:
+      choice: '[unknown]'
+      servers: {head.rack.example.com: ''}
+    outputs: [host]
+  pulumi-python:dynamic/gpuyard:Node::main-gpu1.rack.example.com-node:
+    version: 1
+    inputs:
+      drainSeconds: 600
+      kubeconfig: '[secret]'
+      labels: {gpuyard.io/gpu-model: a6000, gpuyard.io/pool: a6000, node-role.kubernetes.io/worker: '', nvidia.com/device-plugin.config: shared-4, nvidia.com/gpu.present: 'true'}
+      node: '[unknown]'
+      otherServers: []
+      release: v1.36.6
+      revision: '[secret]'
+      role: worker
+      taints:
+      - {effect: NoSchedule, key: nvidia.com/gpu, value: present}
+      token: '[secret]'
+      vm: ''
+      waitSeconds: 600
+    outputs: []
+  pulumi-python:dynamic/gpuyard:Node::main-gpu2.rack.example.com-node:
+    version: 1
+    inputs:
+      drainSeconds: 600
+      kubeconfig: '[secret]'
+      labels: {gpuyard.io/gpu-model: a6000, gpuyard.io/pool: a6000, node-role.kubernetes.io/worker: '', nvidia.com/device-plugin.config: shared-4, nvidia.com/gpu.present: 'true'}
+      node: '[unknown]'
+      otherServers: []
+      release: v1.36.6
+      revision: '[secret]'
+      role: worker
+      taints:
+      - {effect: NoSchedule, key: nvidia.com/gpu, value: present}
+      token: '[secret]'
+      vm: ''
+      waitSeconds: 600
+    outputs: []
+  pulumi-python:dynamic/gpuyard:Node::main-head.rack.example.com-node:
+    version: 1
+    inputs:
+      drainSeconds: 600
+      kubeconfig: '[secret]'
+      labels: {gpuyard.io/pool: head}
+      node: '[unknown]'
+      otherServers: []
+      release: v1.36.6
+      revision: '[secret]'
+      role: server
+      taints: []
+      token: '[secret]'
+      vm: ''
+      waitSeconds: 600
+    outputs: []
+  pulumi-python:dynamic/gpuyard:Roster::main:
+    version: 1
+    inputs:
+      fixed: {network: vxlan, podCidr: 10.244.0.0/16, serviceCidr: 10.96.0.0/16}
+      names: {gpu1.rack.example.com: '[unknown]', gpu2.rack.example.com: '[unknown]', head.rack.example.com: '[unknown]'}
+      revisions: '[secret]'
+      servers: {head.rack.example.com: ''}
+      workers: [gpu1.rack.example.com, gpu2.rack.example.com]
+    outputs: [lead, restarted]

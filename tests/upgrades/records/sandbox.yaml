@@ -60,3 +60,102 @@ resources:
     pulumi:providers:kubernetes::main: {clusterIdentifier: '[unknown]'}
   ? ''
   : {'gpuyard:index:Platform::main': component}
+steps:
+  pulumi-python:dynamic/gpuyard:GpuCheck::main-gpu-check-sliced:
+    version: 1
+    inputs:
+      afterChange: '[unknown]'
+      gpus: 4
+      job:
+        apiVersion: batch/v1
+        kind: Job
+        metadata:
+          generateName: check-sliced-
+          labels: {app.kubernetes.io/name: gpuyard-check, gpuyard.io/pool: sliced}
+          namespace: gpuyard-check
+        spec:
+          backoffLimit: 0
+          template:
+            metadata:
+              labels: {app.kubernetes.io/name: gpuyard-check, gpuyard.io/pool: sliced}
+            spec:
+              automountServiceAccountToken: false
+              containers:
+              - command: [python3, -c, 'sha256:7342de5bc556', /dev/termination-log]
+                env:
+                - {name: NVIDIA_DRIVER_CAPABILITIES, value: 'compute,utility'}
+                image: docker.io/library/python:3.13.7-slim-bookworm
+                name: check
+                resources:
+                  limits: {nvidia.com/gpu: '1'}
+                  requests: {cpu: 50m, memory: 128Mi}
+                securityContext:
+                  allowPrivilegeEscalation: false
+                  capabilities:
+                    drop: [ALL]
+                  runAsNonRoot: true
+                  runAsUser: 65534
+                  seccompProfile: {type: RuntimeDefault}
+                terminationMessagePolicy: FallbackToLogsOnError
+              nodeSelector: {gpuyard.io/pool: sliced}
+              restartPolicy: Never
+              tolerations:
+              - {effect: NoSchedule, key: nvidia.com/gpu, operator: Exists}
+          ttlSecondsAfterFinished: 3600
+      kubeconfig: '[secret]'
+      nodes: 1
+      pool: sliced
+      timeoutSeconds: 1200
+    outputs: [result]
+  pulumi-python:dynamic/gpuyard:ChartCrds::main-kuberay:
+    version: 1
+    inputs: {chart: kuberay-operator, kubeconfig: '[secret]', repository: 'https://ray-project.github.io/kuberay-helm', version: 1.7.0}
+    outputs: []
+  pulumi-python:dynamic/gpuyard:ChartCrds::main-monitoring:
+    version: 1
+    inputs: {chart: 'sha256:9b6a8c5ef920', kubeconfig: '[secret]', version: 88.5.3}
+    outputs: [repository]
+  pulumi-python:dynamic/gpuyard:GeneratedSecret::main-monitoring-grafana-admin:
+    version: 1
+    inputs: {length: 32}
+    outputs: [value]
+  pulumi-python:dynamic/gpuyard:GeneratedSecret::main-ray-token:
+    version: 1
+    inputs: {length: 48}
+    outputs: [value]
+  pulumi-python:dynamic/gpuyard:SandboxControlPlane::main:
+    version: 1
+    inputs: {platform: main, stack: plan}
+    outputs: [folder, identity, kubeconfig]
+  pulumi-python:dynamic/gpuyard:SimulatedNodes::main:
+    version: 1
+    inputs:
+      folder: '[unknown]'
+      identity: '[unknown]'
+      nodes:
+        podStartSeconds: 0
+        pools:
+          a100:
+            allocatable: {cpu: 95900m, ephemeral-storage: 200Gi, memory: 995791Mi, nvidia.com/gpu: '16', pods: '110'}
+            capacity: {cpu: '96', ephemeral-storage: 200Gi, memory: 1048576Mi, nvidia.com/gpu: '16', pods: '110'}
+            labels: {gpuyard.io/gpu-model: a100, gpuyard.io/pool: a100, kubernetes.io/arch: amd64, kubernetes.io/os: linux, nvidia.com/gpu.present: 'true', nvidia.com/mig.config: all-3g.40gb}
+            max: 2
+            min: 0
+            taints:
+            - {effect: NoSchedule, key: nvidia.com/gpu, value: present}
+          services:
+            allocatable: {cpu: 7900m, ephemeral-storage: 200Gi, memory: 30773Mi, pods: '110'}
+            capacity: {cpu: '8', ephemeral-storage: 200Gi, memory: 32768Mi, pods: '110'}
+            labels: {gpuyard.io/pool: services, kubernetes.io/arch: amd64, kubernetes.io/os: linux}
+            max: 2
+            min: 2
+            taints: []
+          sliced:
+            allocatable: {cpu: 15900m, ephemeral-storage: 200Gi, memory: 61903Mi, nvidia.com/gpu: '4', pods: '110'}
+            capacity: {cpu: '16', ephemeral-storage: 200Gi, memory: 65536Mi, nvidia.com/gpu: '4', pods: '110'}
+            labels: {gpuyard.io/gpu-model: l4, gpuyard.io/pool: sliced, kubernetes.io/arch: amd64, kubernetes.io/os: linux, nvidia.com/device-plugin.config: shared-4, nvidia.com/gpu.present: 'true'}
+            max: 2
+            min: 1
+            taints:
+            - {effect: NoSchedule, key: nvidia.com/gpu, value: present}
+    outputs: []
