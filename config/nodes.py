@@ -6,7 +6,7 @@ The sandbox, the autoscaler's hints, Ray's sizes and the capacity check all read
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from .pools import GPU_RESOURCE, Pool
+from .pools import Pool
 
 # Taken where the stack gives no size. CPUs and memory are for each card, if there are any.
 DEFAULT_CPUS, DEFAULT_GIB, DEFAULT_DISK_GIB, DEFAULT_PODS = 8, 32, 200, 110
@@ -47,7 +47,7 @@ class Node:
             mib=max(round(machine_mib * (1 - KERNEL_SHARE)) - KERNEL_MIB - reserved.mib - huge_mib, 0),
             disk_mib=int(disk_mib * (1 - reserved.disk_share)) - reserved.disk_mib,
             pods=pool.max_pods or DEFAULT_PODS,
-            extended={**({GPU_RESOURCE: pool.gpu.allocatable} if pool.gpu else {}), **pool.extended},
+            extended={**(pool.gpu.resources if pool.gpu else {}), **pool.extended},
             labels={**platform, **{f"beta.{key}": value for key, value in platform.items()}, **pool.labels},
         )
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from . import cards, mig
 from .pool_settings import PoolSettings
 from .pools import GPU_PRESENT_LABEL, MIG_CONFIG_LABEL, MODEL_LABEL, PLUGIN_CONFIG_LABEL, POOL_LABEL
 from .problems import Problem
@@ -36,6 +37,10 @@ def pool_problems(stack: Stack) -> Iterator[Problem]:
 
 
 def _settings_problems(name: str, settings: PoolSettings) -> Iterator[Problem]:
+    if (gpu := settings.gpu) and gpu.mig:
+        possible = mig.candidates(cards.matching(gpu.model, gpu.memory_gib), gpu.memory_gib)
+        if cure := mig.refusal(gpu.mig, possible):
+            yield Problem(("pools", name, "gpu", "mig"), cure)
     for key in sorted(settings.labels.keys() & _DERIVED_LABELS.keys()):
         yield Problem(
             ("pools", name, "labels", key), f"This label is derived from {_DERIVED_LABELS[key]}. Remove it."

@@ -3,10 +3,10 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from . import mig
-from .base import AnyCase, Int, LabelKey, Labels, LabelValue, Model, Number
+from .base import Int, LabelKey, Labels, LabelValue, Model, Number
 from .problems import closest
 
 MAX_NODES = 5000
@@ -14,11 +14,24 @@ MAX_NODES = 5000
 NodeCount = Annotated[Int, Field(ge=0, le=MAX_NODES)]
 
 
-def _known_profile(profile: str) -> str:
+def _known_profile(text: Any) -> str:
+    profile = str(text).strip().lower()
     if profile not in mig.PROFILES:
         hint = closest(profile, mig.PROFILES) or "1g.10gb"
         raise ValueError(f"Not a MIG profile that GPU Operator lays out. Did you mean `{hint}`?")
     return profile
+
+
+def _known_profiles(given: Any) -> str | dict[str, int]:
+    """One profile, or counts by profile. Checked here whole, since a union would report each half."""
+    if isinstance(given, str):
+        return _known_profile(given)
+    if not (isinstance(given, dict) and given and all(re.fullmatch("[1-7]", str(n)) for n in given.values())):
+        raise ValueError("Give a MIG profile, or 1 to 7 of each of several, like {3g.40gb: 1, 1g.10gb: 4}.")
+    counts = {_known_profile(profile): int(count) for profile, count in given.items()}
+    if len(counts) < len(given):
+        raise ValueError("A MIG profile is given twice. Keep one.")
+    return counts
 
 
 def _model_slug(model: Any) -> Any:
@@ -29,13 +42,13 @@ class GpuSettings(Model):
     count: Annotated[Int, Field(ge=1, le=64)] | None = None
     """Cards in each node. One, unless the target can tell from the instance type."""
     model: Annotated[LabelValue, BeforeValidator(_model_slug)] | None = None
-    """The card's name, such as `l4`. It becomes a node label; `jetson` marks an NVIDIA Jetson."""
+    """The card's name, such as `l4`. It decides the driver and the MIG profiles; `jetson` marks a Jetson."""
     memory_gib: Annotated[Number, Field(gt=0)] | None = None
     """Memory of each card. It decides how many instances a MIG profile gives."""
     time_slicing: Annotated[Int, Field(ge=1, le=256)] = 1
     """How many pods share each card, or each MIG instance. They are not isolated from each other."""
-    mig: Annotated[str, AnyCase, AfterValidator(_known_profile)] | None = None
-    """A MIG profile, such as `1g.10gb`, that every card is cut into. Needs GPU Operator."""
+    mig: Annotated[str | dict[str, int], BeforeValidator(_known_profiles)] | None = None
+    """How every card is cut: a MIG profile such as `1g.10gb`, or counts by profile. Needs GPU Operator."""
 
 
 class Taint(Model):

@@ -7,7 +7,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from . import mig
+from . import cards, mig
+from .cards import Card
+from .mig import Layout
 from .pool_settings import GpuSettings, PoolSettings, Taint
 
 GPU_RESOURCE = "nvidia.com/gpu"
@@ -25,25 +27,70 @@ def gpu_taint() -> Taint:
     return Taint(key=GPU_RESOURCE, value="present")
 
 
+def is_gpu_resource(name: str) -> bool:
+    return name == GPU_RESOURCE or name.startswith(mig.RESOURCE_PREFIX)
+
+
 @dataclass(frozen=True)
 class Gpu:
     count: int = 1
     model: str | None = None
     memory_gib: float | None = None
     time_slicing: int = 1
-    mig: str | None = None
+    # A profile that fills each card, or a layout with counts of its own.
+    mig: str | Layout | None = None
+    # The cards that a node may have. Empty where the stack does not tell.
+    cards: tuple[Card, ...] = ()
 
     @classmethod
     def of(cls, settings: GpuSettings) -> "Gpu":
         return cls(
-            settings.count or 1, settings.model, settings.memory_gib, settings.time_slicing, settings.mig
+            settings.count or 1,
+            settings.model,
+            settings.memory_gib,
+            settings.time_slicing,
+            Layout.of(settings.mig) if isinstance(settings.mig, dict) else settings.mig,
+            cards.matching(settings.model, settings.memory_gib),
         )
 
     @property
+    def layout(self) -> Layout | None:
+        if isinstance(self.mig, str):
+            return Layout.of({self.mig: mig.instances(self.mig, self.memory_gib, self.cards)})
+        return self.mig
+
+    @property
+    def is_mixed(self) -> bool:
+        """Whether a card holds several MIG profiles, so that pods must ask for one by name."""
+        return isinstance(self.mig, Layout) and self.mig.is_mixed
+
+    @property
+    def resources(self) -> dict[str, int]:
+        """What one node advertises, by the name that pods ask for. The largest instances come first."""
+        parts = self.layout.instances if self.layout else (("", 1),)
+        return {
+            mig.RESOURCE_PREFIX + profile if self.is_mixed else GPU_RESOURCE: (
+                self.count * instances * self.time_slicing
+            )
+            for profile, instances in parts
+        }
+
+    @property
+    def resource(self) -> str:
+        """What a pod asks for that wants any one GPU of the pool: in a mixed pool, the largest."""
+        return next(iter(self.resources))
+
+    @property
     def allocatable(self) -> int:
-        """The `nvidia.com/gpu` that one node advertises."""
-        parts = mig.instances(self.mig, self.memory_gib) if self.mig else 1
-        return self.count * parts * self.time_slicing
+        """How many GPUs, slices or MIG instances one node advertises, under all of their names."""
+        return sum(self.resources.values())
+
+    def driver_branch(self, preferred: int) -> int:
+        """The branch nearest to `preferred` that knows the pool's cards."""
+        oldest = max((card.oldest_driver for card in self.cards), default=preferred)
+        return min(
+            [max(preferred, oldest), *(card.newest_driver for card in self.cards if card.newest_driver)]
+        )
 
     @property
     def is_jetson(self) -> bool:
@@ -51,12 +98,20 @@ class Gpu:
 
     @property
     def plugin_config(self) -> str | None:
-        """Named for its content, because the plugin reloads on a new label and not on an edit."""
-        return f"shared-{self.time_slicing}" if self.time_slicing > 1 else None
+        """The name of the pool's device plugin config. The plugin reloads on a new name, not on an edit."""
+        shared = f"shared-{self.time_slicing}" if self.time_slicing > 1 else None
+        if self.is_mixed:
+            return f"mixed-{shared}" if shared else "mixed"
+        return shared
+
+    @property
+    def mig_config(self) -> str | None:
+        """The name of the pool's layout, among those of GPU Operator's MIG manager."""
+        return self.mig.name if isinstance(self.mig, Layout) else self.mig and f"all-{self.mig}"
 
     @property
     def sharing_labels(self) -> dict[str, str]:
-        labels = {PLUGIN_CONFIG_LABEL: self.plugin_config, MIG_CONFIG_LABEL: self.mig and f"all-{self.mig}"}
+        labels = {PLUGIN_CONFIG_LABEL: self.plugin_config, MIG_CONFIG_LABEL: self.mig_config}
         return {key: value for key, value in labels.items() if value}
 
 
@@ -139,3 +194,8 @@ def tolerations(pools: Iterable[Pool]) -> list[Toleration]:
     """What a pod needs to run on any of the pools, in an order that the stack's order does not change."""
     pairs = {(taint.key, taint.effect) for pool in pools for taint in pool.taints}
     return [{"key": key, "operator": "Exists", "effect": effect} for key, effect in sorted(pairs)]
+
+
+def gpu_resources(pools: Iterable[Pool]) -> list[str]:
+    """Every name under which the pools' GPUs are asked for. `nvidia.com/gpu` is always among them."""
+    return sorted({GPU_RESOURCE, *(name for pool in pools if pool.gpu for name in pool.gpu.resources)})

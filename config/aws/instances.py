@@ -7,7 +7,9 @@ from typing import Annotated
 
 from pydantic import Field
 
+from .. import cards, mig
 from ..base import AnyCase, Int
+from ..cards import Card
 from ..pool_settings import GpuSettings, PoolSettings
 from ..pools import Pool
 from ..problems import Problem, closest
@@ -18,16 +20,16 @@ CPU_DISK_GIB, GPU_DISK_GIB = 100, 200
 # gp3's price includes the first. A cold GPU node spends most of its start unpacking images.
 FREE_THROUGHPUT, GPU_THROUGHPUT = 125, 300
 
-# By card, and its memory in GiB where a name covers two cards.
-_MIG_PROFILES = {
-    ("a100", 40): "1g.5gb 1g.10gb 2g.10gb 3g.20gb 4g.20gb 7g.40gb",
-    ("a100", 80): "1g.10gb 1g.20gb 2g.20gb 3g.40gb 4g.40gb 7g.80gb",
-    ("h100", 80): "1g.10gb 1g.20gb 2g.20gb 3g.40gb 4g.40gb 7g.80gb",
-    ("h200", 141): "1g.18gb 1g.35gb 2g.35gb 3g.71gb 4g.71gb 7g.141gb",
-    ("b200", 179): "1g.23gb 1g.45gb 2g.45gb 3g.90gb 4g.90gb 7g.180gb",
-    ("rtx-pro-server-6000", 96): "1g.24gb 2g.48gb 4g.96gb",
+# The families whose accelerators no NVIDIA driver or device plugin can use, by the start of their names.
+_OTHER_CHIPS = {
+    r"g\d+a": "an AMD card",
+    r"inf\d": "Inferentia chips",
+    r"trn\d": "Trainium chips",
+    r"dl1": "Gaudi chips",
+    r"dl2q": "Qualcomm chips",
 }
-_NO_MIG = ("t4", "t4g", "a10g", "l4", "l40s", "v100")
+# EC2 has the server edition of this card, which needs a newer driver than its namesake.
+_EDITIONS = {"rtx-pro-4500": "rtx-pro-4500-server"}
 
 
 class InstancePool(PoolSettings):
@@ -83,6 +85,8 @@ class InstancePool(PoolSettings):
             ),
         }
         pool = Pool.of(name, self.model_copy(update=filled), size, server=server)
+        if pool.gpu and (known := tuple(dict.fromkeys(card for kind in kinds for card in _cards_of(kind)))):
+            pool = replace(pool, gpu=replace(pool.gpu, cards=known))
         return replace(pool, disk_gib=self.disk, arch=min(self.arches, default=None))
 
     def _gpu(self) -> GpuSettings | None:
@@ -102,7 +106,7 @@ class InstancePool(PoolSettings):
     def instance_problems(self, name: str, region: str) -> Iterator[Problem]:
         path = ("pools", name, "instanceTypes")
         for index, type_name in enumerate(self.instance_types):
-            if type_name not in self.known_types and (cure := self._undeclared(type_name)):
+            if cure := _other_chips(type_name) or self._undeclared(type_name):
                 yield Problem((*path, index), cure)
         if len(self.arches) > 1:
             yield Problem(path, "Arm and x86 types need different images. Give each a pool of its own.")
@@ -113,13 +117,15 @@ class InstancePool(PoolSettings):
         yield from self._gpu_problems(name)
 
     def _undeclared(self, type_name: str) -> str | None:
-        if self.gpu and self.gpu.count:
+        if type_name in self.known_types or (self.gpu and self.gpu.count):
             return None
         is_gpu_family = re.match(r"(gr?|p)\d", type_name)
         if self.cpus and self.memory_gib and not self.gpu and not is_gpu_family:
             return None
         hint = closest(type_name, instance_types())
-        keys = "`gpu.count`" if is_gpu_family or self.gpu else "`cpus` and `memoryGiB`"
+        keys = "`cpus` and `memoryGiB`"
+        if is_gpu_family or self.gpu:
+            keys = "`gpu.count`, provided that its cards are NVIDIA's"
         return (
             f"The catalogue has no {type_name}.{f' Did you mean `{hint}`?' if hint else ''} "
             f"If it is right, give the pool {keys}, or run `gpuyard prices --types`."
@@ -140,8 +146,8 @@ class InstancePool(PoolSettings):
                 )
             elif self.gpu.count not in (None, kind.gpus):
                 yield Problem((*path, "gpu", "count"), f"{type_name} has {kind.gpus}. Remove this key.")
-            elif self.gpu.mig and (cure := _mig_cure(type_name, kind, self.gpu.mig)):
-                yield Problem((*path, "gpu", "mig"), cure)
+            elif self.gpu.mig and (has := _cards_of(kind)) and (cure := mig.refusal(self.gpu.mig, has)):
+                yield Problem((*path, "gpu", "mig"), f"{type_name} cannot be cut like this. {cure}")
 
     def instance_warnings(self, name: str) -> Iterator[str]:
         if unknown := [type_name for type_name in self.instance_types if type_name not in self.known_types]:
@@ -156,8 +162,12 @@ def _arch_by_name(type_name: str) -> Arch:
     return "arm64" if re.match(r"[a-z]+\d+g|.*-gb\d+\.|a1\.", type_name) else "amd64"
 
 
-def _mig_cure(type_name: str, kind: InstanceType, profile: str) -> str | None:
-    if kind.gpu_model in _NO_MIG:
-        return f"The {kind.gpu_model} of {type_name} has no MIG. Use `timeSlicing`."
-    profiles = _MIG_PROFILES.get((kind.gpu_model or "", round(kind.gpu_memory_gib or 0)), profile).split()
-    return None if profile in profiles else f"{type_name} takes one of: {', '.join(profiles)}."
+def _cards_of(kind: InstanceType) -> tuple[Card, ...]:
+    return cards.matching(_EDITIONS.get(kind.gpu_model or "", kind.gpu_model), kind.gpu_memory_gib)
+
+
+def _other_chips(type_name: str) -> str | None:
+    chips = next((chips for start, chips in _OTHER_CHIPS.items() if re.match(start, type_name)), None)
+    return chips and (
+        f"{type_name} has {chips}, and gpuyard drives only NVIDIA's. Choose a type such as g6.xlarge."
+    )
