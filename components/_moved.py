@@ -16,6 +16,9 @@ MOVED = {
     "cli.report.preview": "components.changes.preview",
     "cli.report.words": "components.changes.words",
     "components.charts": "components.helm.charts",
+    "components.hosts.distribution": "components.clusters.distribution",
+    "components.hosts.fleet": "components.hosts.cluster",
+    "components.hosts.member": "components.hosts.host",
     "components.kubeconfigs": "components.kube.kubeconfigs",
     "components.releases": "components.helm.releases",
 }

@@ -1,9 +1,7 @@
 """The `k3s` target. Every server has embedded etcd, so one can grow to three and always has snapshots."""
 
-from __future__ import annotations
-
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import pulumi
 import yaml
@@ -15,11 +13,9 @@ from ..generated import GeneratedSecret
 from ..helm.charts import ChartSource
 from ..hosts import registries
 from ..hosts.access import api_url
-from ..hosts.distribution import ADMISSION_PLUGINS, Distribution, Recipe
-from ..hosts.machine import JOINING_TAINT, Machine
-
-if TYPE_CHECKING:
-    from ..hosts.fleet import Fleet
+from ..hosts.context import ControlPlane, NodeSetup
+from ..hosts.machine import JOINING_TAINT
+from .distribution import ADMISSION_PLUGINS, Distribution
 
 # KillMode and Delegate keep containers running while k3s restarts.
 SERVICE = """\
@@ -83,7 +79,7 @@ def _server_config(stack: Stack, wireguard: bool) -> dict[str, Any]:
 def join_config(
     tokens: dict[str, str], *, server: bool, lead: str | None = None, prefix: str = ""
 ) -> dict[str, Any]:
-    """A worker never sees the server token, which is as good as the admin's kubeconfig."""
+    """The settings with which a node joins. A worker never sees the server token, which is the admin's."""
     config: dict[str, Any] = {"agent-token": tokens["node"]} if server else {}
     if lead is None:
         return config | {"cluster-init": True, "token": tokens["server"]}
@@ -92,41 +88,37 @@ def join_config(
 
 
 class K3s(Distribution):
-    key = "k3s"
     kubeconfig_file = "/etc/rancher/k3s/k3s.yaml"
     cni = K3S_CNI
     kubelets_verifiable = True
 
     @classmethod
     def bundled(cls, stack: Stack) -> Bundled:
-        """k3s's own make way when the stack asks for gpuyard's, or for none."""
+        """k3s's own add-ons, which make way when the stack asks for gpuyard's, or for none."""
         return Bundled(
             metrics_server=stack.metrics_server.enabled is None,
             storage_class="local-path" if stack.storage.enabled is None else None,
         )
 
     def build(self, name: str, stack: Stack, charts: ChartSource) -> Cluster:
-        opts = pulumi.ResourceOptions(parent=self)
+        self.settings, opts = stack.cluster_as(K3sCluster), pulumi.ResourceOptions(parent=self)
         self._tokens = pulumi.Output.all(
             server=GeneratedSecret(f"{name}-server-token", opts).value,
             node=GeneratedSecret(f"{name}-agent-token", opts).value,
         )
         return super().build(name, stack, charts)
 
-    @cached_property
-    def settings(self) -> K3sCluster:
-        return self.stack.cluster_as(K3sCluster)
-
     def fixed(self) -> dict[str, str]:
         return {"packaged": f"{'with' if 'servicelb' in self.settings.packaged else 'no'} servicelb"}
 
-    def recipe(self, *, server: bool, gpu: bool, wireguard: bool) -> Recipe:
-        settings = self.settings
-        return Recipe(
+    def node_setup(self, *, server: bool, gpu: bool) -> NodeSetup:
+        settings, context = self.settings, self.context
+        config = node_config(context.stack, server=server, gpu=gpu, wireguard=context.wireguard)
+        return NodeSetup(
+            scripts="k3s",
+            join=partial(self._join, server),
             running={
-                "CONFIG": yaml.safe_dump(
-                    node_config(self.stack, server=server, gpu=gpu, wireguard=wireguard)
-                ),
+                "CONFIG": yaml.safe_dump(config),
                 "UNIT": "k3s" if server else "k3s-agent",
                 "SERVICE": SERVICE.format(command="server" if server else "agent"),
                 "AUTHORITIES": registries.authorities(settings.registries),
@@ -143,15 +135,12 @@ class K3s(Distribution):
             },
         )
 
-    def joining(
-        self, fleet: Fleet, machine: Machine, token: pulumi.Output[str] | None
-    ) -> pulumi.Output[dict[str, str]]:
-        server = fleet.members[machine.id].is_server
+    def _join(self, server: bool, control: ControlPlane | None, _: object) -> pulumi.Output[dict[str, str]]:
         # Servers always share a private network; a worker behind WireGuard need not.
-        fact = "PUBLIC_IP" if fleet.wireguard and not server else "NODE_IP"
-        through = {
-            "lead": fleet.of_lead(lambda lead: lead.facts.apply(lambda facts: facts[fact])),
-            "prefix": fleet.access.apply(lambda access: access.k3s_prefix),
+        fact = "PUBLIC_IP" if self.context.wireguard and not server else "NODE_IP"
+        through = control and {
+            "lead": control.lead_facts.apply(lambda facts: facts[fact]),
+            "prefix": control.access.apply(lambda access: access.k3s_prefix),
         }
 
         def values(known: dict[str, Any]) -> dict[str, str]:
@@ -163,7 +152,7 @@ class K3s(Distribution):
                 "SECRET_WORDS": "\n".join([*held, *registries.secret_words(self.settings)]),
             }
 
-        return pulumi.Output.all(tokens=self._tokens, **({} if token is None else through)).apply(values)
+        return pulumi.Output.all(tokens=self._tokens, **(through or {})).apply(values)
 
 
 TARGET = K3s

@@ -10,19 +10,21 @@ import pulumi
 import yaml
 
 from ...config import Stack
-from ...config.pins import charts
+from ...config.pins.charts import FLANNEL, Chart
 from ...config.pins.hosts import CONTAINERD_MAJOR, PAUSE_IMAGE
 from ...config.targets.kubeadm import KubeadmCluster
 from ..addon import PART_OF
+from ..helm.charts import ChartSource
 from ..helm.releases import Values, conceal, helm_release, merge
 from ..hosts import registries
 from ..hosts.access import API_PORT
-from ..hosts.distribution import ADMISSION_PLUGINS, Distribution, Recipe
-from ..hosts.machine import JOINING_TAINT, Machine
+from ..hosts.context import ControlPlane, NodeSetup
+from ..hosts.machine import JOINING_TAINT
 from ..hosts.scripts import command, script
+from .distribution import ADMISSION_PLUGINS, Distribution
 
 if TYPE_CHECKING:
-    from ..hosts.fleet import Fleet
+    from ..hosts.host import HostResources
 
 API_VERSION = "kubeadm.k8s.io/v1beta4"
 FLANNEL_NAMESPACE = "kube-flannel"
@@ -30,7 +32,7 @@ _CRI = 'plugins."io.containerd.grpc.v1.cri"'
 
 
 def containerd_config(gpu: bool) -> str:
-    """In version 2 of the format, which containerd 2 reads too."""
+    """containerd's config.toml, in version 2 of the format, which containerd 2 reads too."""
     runtimes = {"runc": "", **({"nvidia": "/usr/bin/nvidia-container-runtime"} if gpu else {})}
     lines = [
         "version = 2",
@@ -59,7 +61,7 @@ def _registration() -> dict[str, Any]:
 
 
 def server_config(settings: KubeadmCluster) -> list[dict[str, Any]]:
-    """The host fills in the words between @ signs."""
+    """kubeadm's config for the server. The host fills in the words between @ signs."""
     init = {
         "kind": "InitConfiguration",
         # kubeadm insists on making one. Nothing uses it.
@@ -103,19 +105,17 @@ def flannel_values(pod_cidr: str, wireguard: bool, server: pulumi.Input[str]) ->
 
 
 class Kubeadm(Distribution):
-    key = "kubeadm"
     kubeconfig_file = "/etc/kubernetes/admin.conf"
-    mints_tokens = True
 
     @classmethod
-    def charts(cls, stack: Stack) -> Iterator[charts.Chart]:
-        yield charts.FLANNEL.at(stack.cluster_as(KubeadmCluster).flannel.version)
+    def charts(cls, stack: Stack) -> Iterator[Chart]:
+        yield FLANNEL.at(stack.cluster_as(KubeadmCluster).flannel.version)
 
     @cached_property
     def settings(self) -> KubeadmCluster:
-        return self.stack.cluster_as(KubeadmCluster)
+        return self.context.stack.cluster_as(KubeadmCluster)
 
-    def recipe(self, *, server: bool, gpu: bool, wireguard: bool) -> Recipe:
+    def node_setup(self, *, server: bool, gpu: bool) -> NodeSetup:
         settings = self.settings
         containerd = {
             "CONTAINERD_CONFIG": containerd_config(gpu),
@@ -126,7 +126,10 @@ class Kubeadm(Distribution):
             "REGISTRY_LOGINS": registries.containerd_logins(settings.registries),
             "PROXY_ENV": registries.proxy_environment(settings),
         }
-        return Recipe(
+        return NodeSetup(
+            scripts="kubeadm",
+            join=self._join,
+            needs_token=not server,
             running={
                 **containerd,
                 "CONFIG": yaml.safe_dump_all(server_config(settings) if server else worker_config()),
@@ -142,57 +145,57 @@ class Kubeadm(Distribution):
             for_prepare=(*containerd, *confidential),
         )
 
-    def joining(
-        self, fleet: Fleet, machine: Machine, token: pulumi.Output[str] | None
-    ) -> pulumi.Output[dict[str, str]]:
+    def _join(self, control: ControlPlane | None, token: pulumi.Output[str]) -> pulumi.Input[dict[str, str]]:
         words = registries.secret_words(self.settings)
-        if token is None:
-            return pulumi.Output.from_input({"JOIN": "", "SECRET_WORDS": "\n".join(words)})
-        authority = fleet.access.apply(lambda access: access.authority)
-        return pulumi.Output.all(server=_server_ip(fleet), token=token, authority=authority).apply(
+        if control is None:
+            return {"JOIN": "", "SECRET_WORDS": "\n".join(words)}
+        authority = control.access.apply(lambda access: access.authority)
+        return pulumi.Output.all(
+            server=control.lead_facts["NODE_IP"], token=token, authority=authority
+        ).apply(
             lambda known: {
                 "JOIN": yaml.safe_dump(discovery(**known)),
                 "SECRET_WORDS": "\n".join([known["token"].partition(".")[2], *words]),
             }
         )
 
-    def pod_network(self, fleet: Fleet, after: pulumi.Resource) -> list[pulumi.Resource]:
+    def pod_network(
+        self, server: HostResources, provider: pulumi.ProviderResource, charts: ChartSource
+    ) -> list[pulumi.Resource]:
         from pulumi_kubernetes.core.v1 import Namespace
 
         def opts(first: pulumi.Resource) -> pulumi.ResourceOptions:
-            return fleet.opts(first, in_cluster=True).merge(pulumi.ResourceOptions(provider=fleet.provider))
+            return self.context.opts(first, in_cluster=True).merge(pulumi.ResourceOptions(provider=provider))
 
-        name, extra = f"{self.prefix}-flannel", self.settings.flannel.values
+        stack, name, extra = self.context.stack, f"{self.context.name}-flannel", self.settings.flannel.values
         labels = PART_OF | {"pod-security.kubernetes.io/enforce": "privileged"}
         metadata: Any = {"name": FLANNEL_NAMESPACE, "labels": labels}
-        values = flannel_values(self.settings.pod_cidr, fleet.wireguard, _server_ip(fleet))
+        values = flannel_values(self.settings.pod_cidr, self.context.wireguard, server.facts["NODE_IP"])
         release = helm_release(
             name,
-            self.chart_source.locate(next(self.charts(self.stack))),
+            charts.locate(next(self.charts(stack))),
             name="flannel",
             namespace=FLANNEL_NAMESPACE,
-            values=merge(values, conceal(extra) if "cluster" in self.stack.secret_sections else extra),
-            opts=opts(Namespace(name, metadata=metadata, opts=opts(after))),
+            values=merge(values, conceal(extra) if "cluster" in stack.secret_sections else extra),
+            opts=opts(Namespace(name, metadata=metadata, opts=opts(server.enrolment))),
         )
-        return [self._server_ready(fleet, release)]
+        return [self._server_ready(server, release)]
 
-    def _server_ready(self, fleet: Fleet, flannel: pulumi.Resource) -> pulumi.Resource:
-        """Waited for on the host, where the journal can say why not."""
-        from ..hosts.remote import hidden, run
+    def _server_ready(self, server: HostResources, flannel: pulumi.Resource) -> pulumi.Resource:
+        """The wait for the server's node. It runs on the host, where the journal can say what is wrong."""
+        from ..hosts.remote import run, secret_stdin
 
-        (server,), seconds = fleet.servers, self.settings.join_timeout_seconds
+        seconds = self.settings.join_timeout_seconds
         values = {"HOST": server.machine.id, "JOIN_TIMEOUT": seconds, "DEADLINE": seconds + 60}
         return run(
             f"{server.name}-ready",
             server.machine,
-            fleet.opts(server.install, flannel),
+            self.context.opts(server.install, flannel),
             create=command("ready", script("common", "change", "kubeadm_ready"), values),
-            stdin=hidden(server.facts, {"SECRET_WORDS": "\n".join(registries.secret_words(self.settings))}),
+            stdin=secret_stdin(
+                server.facts, {"SECRET_WORDS": "\n".join(registries.secret_words(self.settings))}
+            ),
         )
-
-
-def _server_ip(fleet: Fleet) -> pulumi.Output[str]:
-    return fleet.servers[0].facts.apply(lambda facts: facts["NODE_IP"])
 
 
 TARGET = Kubeadm

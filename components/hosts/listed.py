@@ -11,18 +11,18 @@ from ...config.base import SECRET_PLACEHOLDER
 from ...config.hosts.access import Addressed, KeySettings, SshSettings
 from ...config.hosts.cluster import HostCluster
 from ...config.problems import Failure, KeyPath
-from .. import mode
 from .machine import Login, Machine
 
 USE_AGENT = "Give an OpenSSH or PEM private key, or add the key to your SSH agent and remove this setting."
 
 
-def machines(stack: Stack) -> Iterator[Machine]:
+def machines(stack: Stack, *, offline: bool = False) -> Iterator[Machine]:
+    """The listed hosts. `offline`, no key file is read, and each key is a placeholder."""
     settings = stack.cluster_as(HostCluster)
     for entry in settings.listed(stack):
         host = entry.host
         yield replace(
-            reach(settings.ssh, host, host.port),
+            reach(settings.ssh, host, host.port, offline=offline),
             id=host.identity,
             pool=entry.pool,
             private_address=host.private_address,
@@ -31,11 +31,12 @@ def machines(stack: Stack) -> Iterator[Machine]:
         )
 
 
-def reach(ssh: SshSettings, host: Addressed, port: int | None = None) -> Machine:
+def reach(ssh: SshSettings, host: Addressed, port: int | None = None, *, offline: bool = False) -> Machine:
     """A machine that is in no pool."""
-    key, bastion = _key(ssh), None
+    key, bastion = _key(ssh, offline), None
     if jump := ssh.bastion:
-        login = Login(jump.user or ssh.user, jump.port, *(_key(jump) if jump.has_key else key), jump.host_key)
+        its_key = _key(jump, offline) if jump.has_key else key
+        login = Login(jump.user or ssh.user, jump.port, *its_key, jump.host_key)
         bastion = Machine("bastion", "", jump.address, login)
     login = Login(host.user or ssh.user, port or ssh.port, *key, host.host_key)
     return Machine(host.address, "", host.address, login, bastion=bastion)
@@ -47,7 +48,7 @@ def key_problems(stack: Stack) -> Iterator[Problem]:
 
 
 def ssh_problems(ssh: SshSettings | None, here: KeyPath = ("cluster", "ssh")) -> Iterator[Problem]:
-    """With no settings, the stack brings its own key, and only a broken agent can be in the way."""
+    """What would stop a login. With no settings the stack brings its own key, and only the agent counts."""
     agent = os.environ.get("SSH_AUTH_SOCK")
     if agent and os.name == "posix" and not Path(agent).is_socket():
         cure = "SSH_AUTH_SOCK names an agent that is gone, which stops every login. Start one, or unset it."
@@ -94,11 +95,11 @@ def unlocked(text: str, passphrase: str | None) -> bytes:
     return key.private_bytes(keys.Encoding.PEM, keys.PrivateFormat.OpenSSH, keys.NoEncryption())
 
 
-def _key(keys: KeySettings) -> tuple[str | None, str | None]:
+def _key(keys: KeySettings, offline: bool = False) -> tuple[str | None, str | None]:
     """The key's text, and its passphrase."""
     if not keys.has_key:
         return None, None
-    if mode.planning():
+    if offline:
         return SECRET_PLACEHOLDER, None
     text = keys.private_key.get_secret_value() if keys.private_key else _read(keys.private_key_path or "")
     passphrase = keys.passphrase.get_secret_value() if keys.passphrase else None

@@ -10,13 +10,13 @@ from .machine import Machine
 from .scripts import Values, assignments, command
 
 # Attempts come five seconds apart at most. A booting machine refuses them for minutes.
-BRIEF_DIALS, PATIENT_DIALS = 8, 130
+FEW_DIALS, BOOT_DIALS = 8, 130
 DIAL_SECONDS = 10
 
 
-def connection(machine: Machine, *, patient: bool = False) -> remote.ConnectionArgs:
-    proxy = remote.ProxyConnectionArgs(**_hop(machine.bastion, BRIEF_DIALS)) if machine.bastion else None
-    dials = PATIENT_DIALS if patient or machine.vm else BRIEF_DIALS
+def connection(machine: Machine, *, may_be_booting: bool = False) -> remote.ConnectionArgs:
+    proxy = remote.ProxyConnectionArgs(**_hop(machine.bastion, FEW_DIALS)) if machine.bastion else None
+    dials = BOOT_DIALS if may_be_booting or machine.vm else FEW_DIALS
     return remote.ConnectionArgs(**_hop(machine, dials), proxy=proxy)
 
 
@@ -34,14 +34,14 @@ def _hop(machine: Machine, dials: int) -> dict[str, Any]:
 
 
 def command_line(name: str, text: str | None, values: Values) -> pulumi.Input[str]:
-    """A plain string wherever it can be, so that a preview shows it."""
+    """The command, as a plain string wherever it can be, so that a preview shows it."""
     late = {key: value for key, value in values.items() if isinstance(value, pulumi.Output)}
     if not late:
         return command(name, text, values)
     return pulumi.Output.all(**late).apply(lambda known: command(name, text, {**values, **known}))
 
 
-def hidden(*groups: pulumi.Input[Mapping[str, object]]) -> pulumi.Output[str]:
+def secret_stdin(*groups: pulumi.Input[Mapping[str, object]]) -> pulumi.Output[str]:
     """Values for stdin, which no error, log or process list shows."""
     merged = pulumi.Output.all(*groups).apply(
         lambda known: {k: v for group in known for k, v in group.items()}
@@ -50,12 +50,17 @@ def hidden(*groups: pulumi.Input[Mapping[str, object]]) -> pulumi.Output[str]:
 
 
 def run(
-    name: str, machine: Machine, opts: pulumi.ResourceOptions, *, patient: bool = False, **arguments: Any
+    name: str,
+    machine: Machine,
+    opts: pulumi.ResourceOptions,
+    *,
+    may_be_booting: bool = False,
+    **arguments: Any,
 ) -> remote.Command:
     """An idempotent script. It has no `delete`, so no replacement of it can uninstall a live node."""
     return remote.Command(
         name,
-        connection=connection(machine, patient=patient),
+        connection=connection(machine, may_be_booting=may_be_booting),
         add_previous_output_in_env=False,
         triggers=[machine.vm.id] if machine.vm else None,
         opts=opts,

@@ -1,4 +1,4 @@
-"""Who waits for whom. Only the stack's state knows this, so it is settled while the update runs."""
+"""The order in which hosts are installed. It follows from the state, so it is settled during the update."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ class Rollout:
     # The host whose node must be Ready before each host's turn.
     after: dict[str, str]
     # Hosts that are live nodes, so that even preparing them must wait for their turn.
-    careful: frozenset[str]
+    live: frozenset[str]
 
     @classmethod
     def of(cls, lead: str, servers: Sequence[str], restarted: Sequence[str], width: int) -> "Rollout":

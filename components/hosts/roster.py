@@ -1,6 +1,10 @@
-"""What the stack remembers of its cluster as a whole, and the edits that it therefore refuses."""
+"""What the stack remembers of its cluster as a whole, and the edits that it therefore refuses.
 
-import re
+These names are in users' state, and so stay: the `Roster` is the list of hosts with their names and
+revisions, the `Lead` is the server that others join through, and an `Enrolment` (in `nodes`) is a host's
+membership of the cluster. A host's revision is a digest of every setting whose change restarts it.
+"""
+
 import uuid
 from typing import Any
 
@@ -8,6 +12,7 @@ import pulumi
 from pulumi import dynamic
 
 from ...config.problems import Failure
+from ...config.versions import upgrade_refusal
 from ..dynamic import Props, Step
 
 NO_SURVIVOR = (
@@ -22,7 +27,7 @@ class ClusterIdStep(Step):
 
 
 class ClusterId(dynamic.Resource, module="gpuyard", name="ClusterId"):
-    """Kept on every host too. It is deleted only with the whole cluster."""
+    """The cluster's identity, which every host keeps too. It is deleted only with the whole cluster."""
 
     value: pulumi.Output[str]
 
@@ -35,7 +40,7 @@ class Guard(Step):
 
 
 def _survivors(old: Props, new: Props) -> list[str]:
-    """`servers` maps a host to its VM's id, which in a preview may be unknown."""
+    """The servers that stay. `servers` maps each to its VM's id, which in a preview may be unknown."""
     kept = [
         host
         for host, vm in old["servers"].items()
@@ -48,7 +53,7 @@ def _survivors(old: Props, new: Props) -> list[str]:
 
 
 class RosterStep(Guard):
-    """Comes after every probe and before any change."""
+    """The list of hosts, which is checked after every probe and before any change."""
 
     inputs = ("servers", "workers", "fixed", "names", "revisions")
 
@@ -84,7 +89,7 @@ class RosterStep(Guard):
 
 
 def _unique_names(names: dict[str, str], before: dict[str, str]) -> None:
-    """A host that is being removed keeps its name until the end of the update."""
+    """Refuse two hosts of one name. One that is being removed keeps its name until the update ends."""
     owners = {name: host for host, name in before.items() if host not in names}
     clashes = [
         f"{owners[name]} and {host} are both named {name}."
@@ -129,17 +134,8 @@ class ClusterReadyStep(Guard):
     inputs = ("release", "servers", "authority")
 
     def refuse(self, old: Props, new: Props) -> None:
-        was, now = ([*map(int, re.findall(r"\d+", props["release"]))] for props in (old, new))
-        if now < was:
-            raise Failure(
-                f"gpuyard:cluster.version: The cluster runs {old['release']}, and cannot be downgraded to "
-                f"{new['release']}. Set `version` back, or `release` to {old['release']}."
-            )
-        if now[1] > was[1] + 1:
-            raise Failure(
-                f"gpuyard:cluster.version: The cluster runs {old['release']}, and {new['release']} skips a "
-                f"minor. Upgrade to 1.{was[1] + 1} first."
-            )
+        if refusal := upgrade_refusal(old["release"], new["release"]):
+            raise Failure(f"gpuyard:cluster.version: {refusal}")
         _survivors(old, new)
         if isinstance(new["authority"], str) and new["authority"] != old["authority"]:
             raise Failure(
@@ -152,7 +148,7 @@ class ClusterReadyStep(Guard):
 
 
 class ClusterReady(dynamic.Resource, module="gpuyard", name="ClusterReady"):
-    """Add-ons wait for this alone, so that their state does not grow with the hosts."""
+    """Every node being Ready. Add-ons wait for this alone, so that their state does not grow with hosts."""
 
     def __init__(self, name: str, props: dict[str, Any], opts: pulumi.ResourceOptions) -> None:
         super().__init__(ClusterReadyStep(), name, props, opts)

@@ -147,7 +147,7 @@ def test_registries_keep_their_text_in_both_formats():
 def test_restarting_workers_go_in_lanes_after_the_lead():
     rollout = Rollout.of("s2", ["s1", "s2", "s3"], ["a", "b", "c", "d", "e", "s2"], width=2)
     assert rollout.after == {"s1": "s2", "s3": "s1", "c": "a", "d": "b", "e": "c"}
-    assert rollout.careful == set("abcde")
+    assert rollout.live == set("abcde")
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from pulumi_command import local, remote
 
 from ....config.problems import Failure
 from ....config.targets.kind import KindCluster
+from ... import mode
 from . import shell
 
 LOOK_SECONDS = 120
@@ -23,7 +24,8 @@ def run_as_resource(
     from ...hosts.listed import reach
     from ...hosts.remote import connection
 
-    return remote.Command(name, connection=connection(reach(settings.ssh, settings.host)), **arguments)
+    machine = reach(settings.ssh, settings.host, offline=mode.planning())
+    return remote.Command(name, connection=connection(machine), **arguments)
 
 
 def look(settings: KindCluster, script: str, verb: str) -> list[str]:

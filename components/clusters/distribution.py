@@ -1,0 +1,116 @@
+"""The base of the k3s and kubeadm targets: machines, listed or made on EC2, become a distribution's nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, ClassVar
+
+import pulumi
+
+from ...config import Problem, Stack
+from ...config.aws.ec2 import ec2_pools
+from .. import mode
+from ..checks import Check
+from ..cluster import Cluster, CniPaths, GpuSupply, Target
+from ..helm.charts import ChartSource
+from ..hosts import listed
+from ..hosts.context import ClusterContext, NodeSetup
+from ..hosts.machine import Machine
+
+if TYPE_CHECKING:
+    from ..hosts.host import HostResources
+
+# With NVIDIA's runtime as the default, a variable would hand every GPU to any CUDA image.
+GPU_SUPPLY = GpuSupply(device_list_strategy="volume-mounts")
+ADMISSION_PLUGINS = "NodeRestriction,ExtendedResourceToleration"
+
+
+@dataclass(frozen=True)
+class HostFacts:
+    # The listed hosts, with the keys that reach them.
+    machines: tuple[Machine, ...]
+    # Whether the state can say which of several servers leads. Otherwise the first does.
+    has_state: bool
+
+
+class Distribution(Target):
+    kubeconfig_file: ClassVar[str]
+    cni: ClassVar[CniPaths] = CniPaths()
+    kubelets_verifiable: ClassVar[bool] = False
+
+    @classmethod
+    def problems(cls, stack: Stack) -> Iterator[Problem]:
+        yield from listed.key_problems(stack)
+
+    @classmethod
+    def checks(cls, stack: Stack) -> Iterator[Check]:
+        from ..hosts.doctor import host_checks
+
+        yield from host_checks(stack)
+        if ec2_pools(stack):
+            from ..aws import ec2_hosts
+
+            yield from ec2_hosts.checks(stack)
+
+    def look(self, stack: Stack) -> HostFacts:
+        return HostFacts(tuple(listed.machines(stack)), has_state=True)
+
+    def assume(self, stack: Stack) -> HostFacts:
+        return HostFacts(tuple(listed.machines(stack, offline=True)), has_state=False)
+
+    def build(self, name: str, stack: Stack, charts: ChartSource) -> Cluster:
+        from ..hosts.cluster import ClusterResources
+        from ..hosts.host import HostResources, uninstaller
+
+        self.facts = self.assume(stack) if mode.planning() else self.look(stack)
+        machines, outputs = list(self.facts.machines), {}
+        if ec2_pools(stack):
+            from ..aws import ec2_hosts
+
+            made = ec2_hosts.fleet(name, stack, self)
+            machines, outputs = made.machines, made.outputs
+        self.context = context = ClusterContext(name, stack, self)
+        setup, hosts = cache(self.node_setup), []
+        for machine in sorted(machines, key=lambda machine: machine.id):
+            if machine.dead:
+                uninstaller(context, machine)
+            else:
+                server, gpu = context.roles[machine.pool] == "server", bool(context.pools[machine.pool].gpu)
+                hosts.append(HostResources(context, machine, setup(server=server, gpu=gpu)))
+        cluster = ClusterResources(context, hosts, self.fixed(), self.kubeconfig_file, self.facts.has_state)
+        for host in cluster.servers:
+            cluster.install(host)
+        network = self.pod_network(cluster.servers[0], cluster.provider, charts)
+        for host in cluster.servers:
+            host.add_node(*network)
+        for host in cluster.workers:
+            cluster.install(host, *(server.node for server in cluster.servers))
+            host.add_node()
+        return Cluster(
+            provider=cluster.provider,
+            kubeconfig=cluster.control.kubeconfig,
+            version=stack.cluster.version,
+            pools=stack.layout,
+            ready=(cluster.ready(),),
+            bundled=self.bundled(stack),
+            gpu=GPU_SUPPLY,
+            cni=self.cni,
+            kubelets_verifiable=self.kubelets_verifiable,
+            deleted_with=context.identity,
+            outputs={"hosts": cluster.describe(), "kubeconfigExpires": cluster.expires, **outputs},
+        )
+
+    def node_setup(self, *, server: bool, gpu: bool) -> NodeSetup:
+        raise NotImplementedError
+
+    def fixed(self) -> dict[str, str]:
+        """Its own settings that a running cluster cannot change, by key."""
+        return {}
+
+    def pod_network(
+        self, server: HostResources, provider: pulumi.ProviderResource, charts: ChartSource
+    ) -> list[pulumi.Resource]:
+        """Install what nodes need to become Ready."""
+        return []
