@@ -5,8 +5,9 @@ The sandbox, the autoscaler's hints, Ray's sizes and the capacity check all read
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
-from .pools import Pool
+from .pools import Gpu, Pool
 
 # Taken where the stack gives no size. CPUs and memory are for each card, if there are any.
 DEFAULT_CPUS, DEFAULT_GIB, DEFAULT_DISK_GIB, DEFAULT_PODS = 8, 32, 200, 110
@@ -49,6 +50,7 @@ class Node:
             pods=pool.max_pods or DEFAULT_PODS,
             extended={**(pool.gpu.resources if pool.gpu else {}), **pool.extended},
             labels={**platform, **{f"beta.{key}": value for key, value in platform.items()}, **pool.labels},
+            discovered=_discovered(pool.gpu) if pool.gpu else {},
         )
 
     def labelled(self, labels: Mapping[str, str]) -> "Node":
@@ -64,3 +66,30 @@ class Node:
             "pods": str(self.pods),
             **{name: str(amount) for name, amount in self.extended.items()},
         }
+
+
+def _discovered(gpu: Gpu) -> dict[str, str]:
+    """Those of feature discovery's labels that follow from the stack. A Jetson's GPU is not on PCI."""
+    if gpu.is_jetson:
+        return {}
+    shared = gpu.time_slicing > 1
+    profile = gpu.layout.instances[0][0] if gpu.layout and not gpu.is_mixed else None
+    labels = {
+        "feature.node.kubernetes.io/pci-10de.present": "true",
+        "nvidia.com/gpu.count": str(gpu.allocatable // gpu.time_slicing if profile else gpu.count),
+        "nvidia.com/gpu.replicas": str(gpu.time_slicing),
+        "nvidia.com/gpu.sharing-strategy": "time-slicing" if shared else "none",
+    }
+    suffix = (f"-MIG-{profile}" if profile else "") + ("-SHARED" if shared else "")
+    by_card = [
+        {
+            "nvidia.com/gpu.product": card.product and card.product.replace(" ", "-") + suffix,
+            "nvidia.com/gpu.family": card.architecture,
+            "nvidia.com/gpu.compute.major": str(card.capability[0]),
+            "nvidia.com/gpu.compute.minor": str(card.capability[1]),
+            "nvidia.com/mig.capable": str(bool(card.mig)).lower(),
+        }.items()
+        for card in gpu.cards
+    ]
+    agreed = [pair for pair in chain(*by_card[:1]) if all(pair in other for other in by_card)]
+    return labels | {key: value for key, value in agreed if value}

@@ -2,10 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import cycle
 from typing import Any
 
-from ...config.pools import GPU_RESOURCE, Pool
+from ...config.nodes import HOSTNAME_LABEL, Node
+from ...config.pool_settings import MAX_NODES
+from ...config.pools import Pool
 
 Object = dict[str, Any]
 
@@ -15,37 +18,33 @@ SIMULATED = "gpuyard.io/simulated"
 PAUSED = "gpuyard.io/simulator-paused"
 SHAPE = "gpuyard.io/shape"
 
-DEFAULT_CPUS, DEFAULT_GIB, DEFAULT_DISK_GIB, DEFAULT_PODS = 8, 32, 200, 110
 
-
-def describe(pools: Iterable[Pool], pod_start_seconds: float = 0) -> Object:
+def describe(
+    pools: Iterable[Pool],
+    pod_start_seconds: float = 0,
+    nodes_of: Callable[[Pool], Sequence[Node]] = lambda pool: [Node.of(pool)],
+) -> Object:
     """What the simulator works from."""
-    return {"podStartSeconds": pod_start_seconds, "pools": {pool.name: _template(pool) for pool in pools}}
+    templates = {pool.name: _template(pool, nodes_of(pool)) for pool in pools}
+    return {"podStartSeconds": pod_start_seconds, "pools": templates}
 
 
-def _template(pool: Pool) -> Object:
-    cards = pool.gpu.count if pool.gpu else 1
-    cpus = pool.cpus or DEFAULT_CPUS * cards
-    mib = int((pool.memory_gib or DEFAULT_GIB * cards) * 1024)
-    capacity = {
-        "cpu": str(cpus),
-        "memory": f"{mib}Mi",
-        "ephemeral-storage": f"{pool.disk_gib or DEFAULT_DISK_GIB}Gi",
-        "pods": str(pool.max_pods or DEFAULT_PODS),
-    }
-    if pool.gpu:
-        capacity[GPU_RESOURCE] = str(pool.gpu.allocatable)
-    # About what a real node loses to its kernel and kubelet.
-    allocatable = capacity | {"cpu": f"{cpus * 1000 - 100}m", "memory": f"{int(mib * 0.95) - 356}Mi"}
+def _template(pool: Pool, nodes: Sequence[Node]) -> Object:
+    labels = [{**node.discovered, **node.labels} for node in nodes]
     return {
         "min": pool.min,
         "max": pool.max,
-        "labels": {"kubernetes.io/os": "linux", "kubernetes.io/arch": pool.arch or "amd64", **pool.labels},
+        "labels": labels[0],
+        # Each node's name, if it has one, and the labels in which it differs from the first.
+        "nodes": [
+            {"name": node.name, "labels": dict(own.items() - labels[0].items())}
+            for node, own in zip(nodes, labels, strict=True)
+        ],
         "taints": [
             taint.model_dump(exclude_defaults=True) | {"effect": taint.effect} for taint in pool.taints
         ],
-        "capacity": capacity,
-        "allocatable": allocatable,
+        "capacity": nodes[0].allocatable,
+        "allocatable": nodes[0].allocatable,
     }
 
 
@@ -57,17 +56,18 @@ def node_name(pool: str, index: int) -> str:
     return f"{pool}.{index}.sandbox"
 
 
-def node(pool: str, name: str, template: Object) -> Object:
-    return {
-        "apiVersion": "v1",
-        "kind": "Node",
-        "metadata": {
-            "name": name,
-            "labels": template["labels"] | {"kubernetes.io/hostname": name},
-            "annotations": {SIMULATED: pool},
-        },
-        "spec": {"taints": template["taints"]},
-    }
+def pool_nodes(pool: str, template: Object) -> Iterator[Object]:
+    """The nodes that a pool may have, in the order that they come."""
+    kinds = template.get("nodes") or [{"name": None, "labels": {}}]
+    for index, kind in zip(range(1, MAX_NODES + 1), cycle(kinds), strict=False):
+        name = (index <= len(kinds) and kind["name"]) or node_name(pool, index)
+        labels = template["labels"] | kind["labels"] | {HOSTNAME_LABEL: name}
+        yield {
+            "apiVersion": "v1",
+            "kind": "Node",
+            "metadata": {"name": name, "labels": labels, "annotations": {SIMULATED: pool}},
+            "spec": {"taints": template["taints"]},
+        }
 
 
 def node_status(template: Object) -> Object:

@@ -11,6 +11,7 @@ from ..base import AnyCase, Model, Text, matching
 from ..pool_settings import ScaledPoolSettings
 from ..pools import Pool
 from ..problems import Problem
+from .eks_nodes import with_kubelet
 from .instances import InstancePool
 from .values import AmiId, OneOrMore, resource_id
 
@@ -84,8 +85,7 @@ class EksPool(InstancePool, ScaledPoolSettings):
         taints = tuple(
             taint.model_copy(update={"value": taint.value or TAINT_VALUE}) for taint in pool.taints
         )
-        max_pods = min((kind.pods for kind in self.known_types.values()), default=None)
-        return replace(pool, labels=labels, taints=taints, max_pods=max_pods)
+        return with_kubelet(replace(pool, labels=labels, taints=taints), self)
 
     def problems(self, name: str, region: str, version: str) -> Iterator[Problem]:
         path = ("pools", name)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, field_validator
@@ -11,7 +12,8 @@ from ..aws import ec2
 from ..base import AnyCase, Int, matching
 from ..cluster_settings import ClusterSettings
 from ..cost import Cost
-from ..pools import Pool
+from ..nodes import Node
+from ..pools import Pool, Reserved
 from ..problems import Problem
 from . import checks
 from .access import Host, SshSettings
@@ -44,6 +46,10 @@ class HostCluster(ClusterSettings, ec2.Ec2Cluster):
     pool_model = HostPool
     # The pinned release of each minor.
     releases: ClassVar[Mapping[str, str]]
+    # What the distribution's kubelet keeps, and the labels that it gives every node and each server.
+    reserved: ClassVar[Reserved] = Reserved(millicpus=0, disk_share=0.13)
+    node_labels: ClassVar[Mapping[str, str]] = {}
+    server_labels: ClassVar[Mapping[str, str]] = {"node-role.kubernetes.io/control-plane": ""}
 
     ssh: SshSettings = Field(default_factory=lambda: SshSettings())
     """How to log in to the listed hosts."""
@@ -84,10 +90,18 @@ class HostCluster(ClusterSettings, ec2.Ec2Cluster):
     def layout(self, stack: Stack) -> Iterator[Pool]:
         for name, settings in stack.pools_as(HostPool).items():
             if settings.instance_types:
-                yield settings.resolve(name, (settings.vms, settings.vms), server=settings.is_server)
+                pool = settings.resolve(name, (settings.vms, settings.vms), server=settings.is_server)
             else:
                 size = sum(not host.dead for host in settings.hosts)
-                yield Pool.of(name, settings, (size, size), server=settings.is_server)
+                pool = Pool.of(name, settings, (size, size), server=settings.is_server)
+            yield replace(pool, reserved=self.reserved)
+
+    def nodes(self, stack: Stack, pool: Pool) -> list[Node]:
+        """No cloud controller runs, so even a VM on EC2 has no label for its zone or type."""
+        settings = stack.pools_as(HostPool)[pool.name]
+        role = self.server_labels if settings.is_server else {"node-role.kubernetes.io/worker": ""}
+        node = Node.of(pool).labelled({**self.node_labels, **role})
+        return [replace(node, name=host.node_name) for host in settings.hosts if not host.dead] or [node]
 
     def cost(self, stack: Stack) -> Cost:
         return ec2.cost(stack)

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
-from ..aws import costs
+from ..aws import costs, eks_nodes
 from ..aws.account import Account
 from ..aws.eks_pools import EksPool
 from ..aws.quotas import Demand
@@ -15,6 +15,7 @@ from ..aws.zones import DEFAULT_CIDR, VpcCidr
 from ..base import AnyCase, ChartSettings, Int, Model, matching
 from ..cluster_settings import ClusterSettings
 from ..cost import Cost
+from ..nodes import Node
 from ..pins.aws import EKS_EXTENDED_SUPPORT
 from ..pools import Pool
 from ..problems import Problem
@@ -121,6 +122,12 @@ class EksCluster(ClusterSettings):
     def layout(self, stack: Stack) -> Iterator[Pool]:
         for name, settings in stack.pools_as(EksPool).items():
             yield settings.group(name)
+
+    def nodes(self, stack: Stack, pool: Pool) -> list[Node]:
+        """Zones that the stack leaves to the account are taken to be the region's first."""
+        region = Account.of(stack).region
+        zones = self.network.zones or [region + letter for letter in "abcdef"[:DEFAULT_ZONE_COUNT]]
+        return eks_nodes.nodes(pool, stack.pools_as(EksPool)[pool.name], region, zones)
 
     def demands(self, stack: Stack) -> Iterator[Demand]:
         """A reservation has used its quota already."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -10,7 +10,9 @@ from ..base import AnyCase, Model
 from ..hosts.cluster import HostCluster
 from ..hosts.sources import Downloads, Sha256
 from ..hosts.values import Url, is_private
+from ..nodes import INSTANCE_TYPE_LABEL
 from ..pins import hosts as pins
+from ..pools import Reserved
 from ..problems import Problem
 from ..stack import Stack
 
@@ -33,6 +35,11 @@ class K3sDownloads(Downloads):
 
 class K3sCluster(HostCluster):
     releases = pins.K3S_RELEASES
+    reserved = Reserved(millicpus=0, mib=0, disk_share=0.08)
+    node_labels: ClassVar = {INSTANCE_TYPE_LABEL: "k3s", "beta.kubernetes.io/instance-type": "k3s"}
+    server_labels: ClassVar = {
+        f"node-role.kubernetes.io/{role}": "true" for role in ("control-plane", "etcd")
+    }
 
     downloads: K3sDownloads = Field(default_factory=lambda: K3sDownloads())
     """Where hosts download from."""

@@ -6,7 +6,7 @@ from ....config.addons.kubeflow import NotebookSettings
 from ....config.pins.kubeflow import CPU_NOTEBOOKS, GPU_NOTEBOOKS
 from ....config.pools import GPU_RESOURCE, Pool, Toleration, tolerations
 from ...helm.releases import Values
-from ..ray.sizing import RESERVED_CPUS, RESERVED_GIB, RESERVED_SHARE
+from ..ray.sizing import RESERVED_CPUS, usable_gib
 from ..ray.spec import off_the_gpus
 from .builds import Object
 
@@ -92,6 +92,6 @@ def _suggested_size(pools: Sequence[Pool]) -> tuple[float, float]:
             continue
         share = min(1 / pool.gpu.allocatable if pool.gpu else 1, OPEN_SHARE if pool.is_open else 1)
         cpus.append((pool.cpus - RESERVED_CPUS) * share if pool.cpus else UNKNOWN_CPUS)
-        usable = pool.memory_gib and pool.memory_gib * (1 - RESERVED_SHARE) - RESERVED_GIB
+        usable = usable_gib(pool)
         gibs.append(UNKNOWN_GIB if usable is None else usable * share)
     return max(int(min(cpus) * 10) / 10, 0.1), max(int(min(gibs) * 2) / 2, 0.5)

@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 
 from ....config.addons.ray import RayHead
+from ....config.nodes import Node
 from ....config.pools import Pool
 
-# Left to the kernel, the kubelet and the DaemonSets.
+# Workers leave at least this much of a machine to the kernel, the kubelet and whatever else runs on it.
 RESERVED_CPUS, RESERVED_GIB, RESERVED_SHARE = 0.75, 1.5, 0.1
+# And at least this much of what is allocatable to DaemonSets.
+DAEMON_CPUS, DAEMON_GIB = 0.5, 0.75
 # What the autoscaler beside the head asks for.
 AUTOSCALER_CPUS, AUTOSCALER_GIB = 0.25, 0.5
 # Where a node's size is not known, a worker reserves little and has no limit.
@@ -35,12 +38,9 @@ def worker_size(pool: Pool, head: RayHead) -> WorkerSize:
         if pool.is_open
         else (0, 0, 1)
     )
-    cpus = _usable(pool.cpus, RESERVED_CPUS + head_cpus, 0.02) * share if pool.cpus else UNKNOWN_CPUS
-    gib = (
-        _usable(pool.memory_gib, RESERVED_GIB + head_gib, RESERVED_SHARE) * share
-        if pool.memory_gib
-        else UNKNOWN_GIB
-    )
+    cpus = (_usable_cpus(pool, pool.cpus) - head_cpus) * share if pool.cpus else UNKNOWN_CPUS
+    usable = usable_gib(pool)
+    gib = UNKNOWN_GIB if usable is None else (usable - head_gib) * share
     tasks = int(pool.cpus * share) if pool.cpus else UNKNOWN_TASKS * (pool.gpu.count if pool.gpu else 1)
     mib = int(gib * 1024 / per_node)
     return WorkerSize(
@@ -54,5 +54,12 @@ def worker_size(pool: Pool, head: RayHead) -> WorkerSize:
     )
 
 
-def _usable(total: float, fixed: float, share: float) -> float:
-    return total * (1 - share) - fixed
+def usable_gib(pool: Pool) -> float | None:
+    """The most memory that users' pods should request of one node. None where its size is unknown."""
+    if pool.memory_gib is None:
+        return None
+    return min(pool.memory_gib * (1 - RESERVED_SHARE) - RESERVED_GIB, Node.of(pool).mib / 1024 - DAEMON_GIB)
+
+
+def _usable_cpus(pool: Pool, cpus: int) -> float:
+    return min(cpus * 0.98 - RESERVED_CPUS, Node.of(pool).millicpus / 1000 - DAEMON_CPUS)

@@ -10,6 +10,7 @@ import pulumi
 
 from ....config import Stack
 from ....config.aws.eks_pools import EksPool
+from ....config.nodes import Node
 from ....config.pins.aws import AUTOSCALER_TAGS
 from ....config.pools import GPU_RESOURCE, Pool
 from ....config.targets.eks import EksCluster
@@ -39,15 +40,14 @@ WRITE_ACTIONS = ("autoscaling:SetDesiredCapacity", "autoscaling:TerminateInstanc
 
 
 def template_tags(pool: Pool) -> dict[str, str]:
-    """Untold, it assumes the first type's size, whole cards, and no disk at all."""
-    resources = {
-        "cpu": pool.cpus,
-        "memory": pool.memory_gib and f"{int(pool.memory_gib * 1024)}Mi",
-        # Less the file system's share, the kubelet's reserve and its eviction threshold.
-        "ephemeral-storage": pool.disk_gib and f"{int(pool.disk_gib * 0.85) - 2}Gi",
-        GPU_RESOURCE: pool.gpu and pool.gpu.allocatable,
-    }
-    return {f"{RESOURCE_TAG}{name}": str(amount) for name, amount in resources.items() if amount}
+    """The room on a pool's node, as tags.
+
+    Untold, the autoscaler assumes all of the first type's CPUs and memory, whole cards, and no disk at all.
+    """
+    known = {"cpu": pool.cpus, "memory": pool.memory_gib, "pods": pool.max_pods}
+    # A node whose cards are all cut into named MIG instances has no plain GPU.
+    room = ({GPU_RESOURCE: "0"} if pool.gpu else {}) | Node.of(pool).allocatable
+    return {f"{RESOURCE_TAG}{name}": amount for name, amount in room.items() if known.get(name, True)}
 
 
 def priorities(stack: Stack) -> dict[str, list[str]]:

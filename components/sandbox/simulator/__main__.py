@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 from ...kube import Kube, KubeError
-from .fleet import Fleet
+from .autoscaler import NodeAutoscaler
 from .kubelets import Kubelets
 from .views import View
 from .volumes import provision
@@ -27,7 +27,7 @@ def run(folder: Path) -> None:
         for kind in ("nodes", "pods", "persistentvolumeclaims", "persistentvolumes")
     )
     api_services = View(kube, "/apis/apiregistration.k8s.io/v1/apiservices")
-    fleet, kubelets = Fleet(kube, nodes, pods), Kubelets(kube, nodes, pods)
+    autoscaler, kubelets = NodeAutoscaler(kube, nodes, pods), Kubelets(kube, nodes, pods)
     settings = folder / "nodes.json"
     while folder.exists():
         time.sleep(TICK_SECONDS)
@@ -36,7 +36,7 @@ def run(folder: Path) -> None:
         wanted = json.loads(settings.read_text())
         for duty, arguments in (
             (withdraw_aggregated_apis, (kube, api_services)),
-            (fleet.reconcile, (wanted["pools"],)),
+            (autoscaler.reconcile, (wanted["pools"],)),
             (kubelets.reconcile, (wanted["podStartSeconds"],)),
             (provision, (kube, claims, volumes)),
         ):

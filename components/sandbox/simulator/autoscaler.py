@@ -6,10 +6,10 @@ scheduler: if the node stays empty, the pod does not wake that pool again.
 
 import time
 from collections import defaultdict
-from itertools import count
+from itertools import islice
 
 from ...kube import Kube, Object, condition
-from ..nodes import PAUSED, SHAPE, SIMULATED, annotations, node, node_name, node_status, shape
+from ..nodes import PAUSED, SHAPE, SIMULATED, annotations, node_status, pool_nodes, shape
 from .views import View
 
 # How long the scheduler gets to use an empty node, and how long an unneeded one then stays.
@@ -17,7 +17,7 @@ SETTLE_SECONDS = 3
 IDLE_SECONDS = 10
 
 
-class Fleet:
+class NodeAutoscaler:
     def __init__(self, kube: Kube, nodes: View, pods: View) -> None:
         self._kube, self._nodes, self._pods = kube, nodes, pods
         self._empty_since: dict[str, float] = {}
@@ -33,7 +33,8 @@ class Fleet:
         waiting = [pod for pod in pods if condition(pod, "PodScheduled").get("reason") == "Unschedulable"]
         self._note_times(members, pods, waiting)
         for pool in members.keys() - pools.keys():
-            self._resize(pool, {}, members[pool], 0)
+            for name in members[pool]:
+                self._kube.delete(f"/api/v1/nodes/{name}")
         for pool, template in pools.items():
             size = len(members[pool]) + self._growth(pool, template, members[pool], waiting)
             self._resize(pool, template, members[pool], min(max(size, template["min"]), template["max"]))
@@ -49,10 +50,14 @@ class Fleet:
 
     def _growth(self, pool: str, template: Object, members: dict[str, Object], waiting: list[Object]) -> int:
         now, mark = time.monotonic(), pool + shape(template)
+        coming = (node for node in pool_nodes(pool, template) if node["metadata"]["name"] not in members)
+        # A node that has just come for a pod counts too: the scheduler has yet to judge it.
+        empty = [node for name, node in members.items() if name in self._empty_since]
+        offers = [node["metadata"]["labels"].items() for node in [*empty, *islice(coming, 1)]]
         hopeful = [
             _uid(pod)
             for pod in waiting
-            if pod["spec"].get("nodeSelector", {}).items() <= template["labels"].items()
+            if any(pod["spec"].get("nodeSelector", {}).items() <= labels for labels in offers)
             and (_uid(pod), mark) not in self._misfits
         ]
         empty_for = [now - self._empty_since[name] for name in members if name in self._empty_since]
@@ -70,12 +75,25 @@ class Fleet:
         names = sorted(members, key=lambda name: (-self._empty_since.get(name, float("inf")), name))
         for name in names[size:]:
             self._kube.delete(f"/api/v1/nodes/{name}")
-        fresh = (name for index in count(1) if (name := node_name(pool, index)) not in members)
-        for name in [*names[:size], *(next(fresh) for _ in range(size - len(names)))]:
-            noted = annotations(members[name]) if name in members else {}
-            if noted.get(SHAPE) != shape(template) and PAUSED not in noted:
-                self._kube.apply(f"/api/v1/nodes/{name}", node(pool, name, template))
+        stale = {
+            name
+            for name in names[:size]
+            if annotations(members[name]).get(SHAPE) != shape(template)
+            and PAUSED not in annotations(members[name])
+        }
+        missing = max(size - len(names), 0)
+        for node in pool_nodes(pool, template):
+            if not stale and not missing:
+                return
+            name = node["metadata"]["name"]
+            if name in stale or (missing and name not in members):
+                missing -= name not in members
+                stale.discard(name)
+                self._kube.apply(f"/api/v1/nodes/{name}", node)
                 self._kube.apply(f"/api/v1/nodes/{name}/status", node_status(template))
+        # The pool no longer has a node of that name. Another comes in its place.
+        for name in stale:
+            self._kube.delete(f"/api/v1/nodes/{name}")
 
 
 def _uid(pod: Object) -> str:
