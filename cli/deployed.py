@@ -4,23 +4,18 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from ..components import deployed
 from ..components.machine.programs import find
-from ..config import Problem, StackError
+from ..config import Problem, StackError, load_file
 from ..config.pins.programs import PULUMI
-from ..config.pool_settings import Taint
-from ..config.pools import Gpu, Pool
 from ..config.problems import Failure
 from .local_stack import LocalStack
 
 if TYPE_CHECKING:
     from pulumi.automation import LocalWorkspace
-
-    from ..components.kube import Kube
 
 
 def project_folder(start: Path) -> Path:
@@ -62,12 +57,7 @@ def workspace(project: Path, env: dict[str, str] | None = None) -> Iterator["Loc
         raise Failure(f"Pulumi says: {re.sub('^error: ', '', said)}") from None
 
 
-@dataclass(frozen=True)
-class Deployed:
-    project: Path
-    name: str
-    outputs: dict[str, Any]
-
+class Deployed(deployed.Deployed):
     @classmethod
     def read(cls, name: str | None) -> "Deployed":
         """From the state that `gpuyard up` keeps, where it deployed the stack, or else the user's backend."""
@@ -86,48 +76,7 @@ class Deployed:
             raise Failure(
                 f"Stack {name} has none of gpuyard's outputs. Run `{verb} up -s {name}` to its end."
             )
-        return cls(project, name, outputs)
-
-    @property
-    def kubeconfig(self) -> str:
-        return str(self.outputs["kubeconfig"])
-
-    @property
-    def simulated(self) -> bool:
-        return bool(self.outputs.get("simulated"))
-
-    @property
-    def endpoints(self) -> dict[str, dict[str, Any]]:
-        return dict(self.outputs["open"])
-
-    @cached_property
-    def kube(self) -> "Kube":
-        from ..components.kube import Kube
-
-        return Kube(self.kubeconfig)
-
-    @cached_property
-    def pools(self) -> tuple[Pool, ...]:
-        """The pools as they were deployed, whatever the stack file says by now."""
-        return tuple(_pool(name, facts) for name, facts in sorted(self.outputs["pools"].items()))
-
-    def public_url(self, page: str) -> str | None:
-        """The address of a page that the stack exposes under a name of its own."""
-        url = (self.outputs.get(page) or {}).get("url")
-        return url if url and url.startswith("https://") else None
-
-    def runtime_class(self, pool: Pool) -> str | None:
-        name: str | None = self.outputs["pools"][pool.name].get("runtimeClass")
-        return name
-
-
-def _pool(name: str, facts: dict[str, Any]) -> Pool:
-    return Pool(
-        name,
-        int(facts["min"]),
-        int(facts["max"]),
-        gpu=Gpu(int(facts["gpusPerNode"]), facts.get("gpuModel")) if facts["gpusPerNode"] else None,
-        labels=facts["nodeSelector"],
-        selector=facts["nodeSelector"],
-        taints=tuple(map(Taint.model_validate, facts["taints"])),
-    )
+        try:
+            return cls(project, name, outputs, load_file(stack_file(project, name)))
+        except StackError:
+            return cls(project, name, outputs)

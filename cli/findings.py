@@ -5,21 +5,16 @@ import queue
 import textwrap
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from enum import StrEnum
 from threading import Thread
-from typing import TypeVar
 
-from ..components.checks import Check, Concern
+from ..components.checks import PROGRESS_SECONDS, Check, Concern, OnlyScheduled, Skipped, progress
 from ..config.problems import Failure, StackError
 from .toolchain import say
 
-T = TypeVar("T")
-
 MAX_AT_ONCE = 32
-MOST_LISTED = 10
-PROGRESS_SECONDS = 15
 
 
 class Status(StrEnum):
@@ -29,14 +24,6 @@ class Status(StrEnum):
     SKIPPED = "skipped"
     WARNING = "warning"
     FAILED = "failed"
-
-
-class Skipped(Exception):
-    """The check was not made, for the reason given."""
-
-
-class OnlyScheduled(Exception):
-    """The check's pod was placed on a simulated node."""
 
 
 _STATUS_OF = {
@@ -106,7 +93,7 @@ class Findings:
                 self._show(finding)
             if running and time.monotonic() - spoke > PROGRESS_SECONDS:
                 names = textwrap.shorten(", ".join(check.name for check, _ in running.values()), 90)
-                say(f"{'...':9} waiting for {names}")
+                progress(f"waiting for {names}")
                 spoke = time.monotonic()
         ordered = [results[index] for index in sorted(results)]
         self.found += ordered
@@ -144,9 +131,3 @@ def _next_results(
             for index, (check, start) in running.items()
             if time.monotonic() - start > seconds
         ]
-
-
-def listed(items: Sequence[T], line: Callable[[T], str] = str) -> str:
-    """One to a line, and no more than can be read. The lines of the rest are never worked out."""
-    more = [f"and {len(items) - MOST_LISTED} more"] if len(items) > MOST_LISTED else []
-    return "\n".join([*map(line, items[:MOST_LISTED]), *more])

@@ -7,6 +7,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 MOVED = {
+    "cli.forwarding": "components.kube.forwarding",
+    "cli.interrupts": "components.machine.interrupts",
     "cli.report.changes": "components.changes.diff",
     "cli.report.edits": "components.changes.edits",
     "cli.report.forcing": "components.changes.forcing",
@@ -15,6 +17,11 @@ MOVED = {
     "cli.report.paths": "components.changes.paths",
     "cli.report.preview": "components.changes.preview",
     "cli.report.words": "components.changes.words",
+    "cli.verification.cluster": "components.health.cluster_checks",
+    "cli.verification.kubeflow": "components.addons.kubeflow.checks",
+    "cli.verification.pools": "components.health.pool_checks",
+    "cli.verification.ray": "components.addons.ray.checks",
+    "cli.verification.web": "components.kube.forwarding",
     "components.charts": "components.helm.charts",
     "components.hosts.distribution": "components.clusters.distribution",
     "components.hosts.fleet": "components.hosts.cluster",

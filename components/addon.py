@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, overload
 
 import pulumi
 from pulumi_kubernetes.core.v1 import Namespace
 from pulumi_kubernetes.helm.v3 import Release
 
-from ..config.base import ChartSettings
+from ..config.base import ChartSettings, Section
 from ..config.pins.charts import Chart
 from ..config.problems import Problem
 from ..config.stack import Stack
+from .checks import Check
 from .cluster import Bundled, Cluster
+from .declarations import Component
 from .helm.charts import ChartSource
 from .helm.releases import conceal, helm_release, merge
+
+if TYPE_CHECKING:
+    from .deployed import Deployed
+    from .kube import Object
 
 AddonT = TypeVar("AddonT", bound="Addon")
 
@@ -68,33 +74,87 @@ class Site:
     charts: ChartSource
     parent: pulumi.Resource
     addons: dict[type[Addon], Addon | None] = field(default_factory=dict)
+    # Every add-on that the stack can have, by key.
+    kinds: Mapping[str, type[Addon]] = field(default_factory=dict)
+    # Those that are being made, innermost last.
+    _making: list[type[Addon]] = field(default_factory=list)
 
-    def addon(self, kind: type[AddonT]) -> AddonT | None:
-        """The add-on, made on first use, or None if the stack does not want it."""
+    @overload
+    def addon(self, kind: type[AddonT]) -> AddonT | None: ...
+    @overload
+    def addon(self, kind: str) -> Any: ...
+    def addon(self, kind: type[Addon] | str) -> Any:
+        """The add-on with this key or class, made on first use, or None if the stack does not want it."""
+        from .registry import cycle
+
+        if isinstance(kind, str):
+            kind = self._declared(kind)
+        if kind in self._making:
+            raise cycle(each.key for each in [*self._making[self._making.index(kind) :], kind])
         if kind not in self.addons:
+            self._making.append(kind)
             self.addons[kind] = kind(self) if kind.wanted(self.stack, self.cluster.bundled) else None
-        found = self.addons[kind]
-        return found if isinstance(found, kind) else None
+            self._making.pop()
+        return self.addons[kind]
 
-    def ready(self, *kinds: type[Addon]) -> list[pulumi.Resource]:
+    def ready(self, *kinds: type[Addon] | str) -> list[pulumi.Resource]:
         """What to wait for, to come after those of these add-ons that the stack has."""
         return [resource for kind in kinds if (addon := self.addon(kind)) for resource in addon.ready]
 
+    def _declared(self, key: str) -> type[Addon]:
+        for asker in self._making[-1:]:
+            if not asker.last and key not in (*asker.after, *asker.partly_after):
+                raise LookupError(f"{asker.__name__} asks for `{key}`. Name that in its `partly_after`.")
+        return self.kinds[key]
 
-class Addon(pulumi.ComponentResource):
-    """A module in `addons/` lists its subclasses as `ADDONS`. The class methods run before any resource."""
 
+class Addon(Component):
+    """Something that is installed on a cluster. Only `key` and `build` have no default."""
+
+    _type_prefix = "gpuyard:addons"
     # Part of every resource name below this add-on, so it never changes.
     key: ClassVar[str]
+    # Its settings are under `gpuyard:<section>`. They give `enabled`, `version`, `values` and secrecy.
+    section: ClassVar[str | None] = None
+    # For an add-on outside the package: the model of a section of its own, named `key` unless given.
+    settings_model: ClassVar[type[Section] | None] = None
+    # The chart that it installs, where that is always one and the same.
+    chart: ClassVar[Chart | None] = None
+    # The keys of the add-ons that all of its resources wait for.
+    after: ClassVar[tuple[str, ...]] = ()
+    # The keys of those that only some of its resources wait for, through `site.ready`.
+    partly_after: ClassVar[tuple[str, ...]] = ()
+    # True where the stack says what it waits for, so that it may ask for any add-on.
+    last: ClassVar[bool] = False
+    # The names of its `endpoints`, so that `gpuyard open` can say how to get a page that is not there.
+    pages: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def settings_in(cls, stack: Stack) -> Any:
+        """Its section of the stack, or None if it has none."""
+        if cls.settings_model:
+            return stack.section(cls.section or cls.key) or cls.settings_model()
+        return cls.section and stack.section(cls.section)
 
     @classmethod
     def wanted(cls, stack: Stack, bundled: Bundled) -> bool:
-        raise NotImplementedError
+        """Whether the stack has it: always, unless its section has an `enabled` that says otherwise."""
+        return bool(getattr(cls.settings_in(stack), "enabled", True))
 
     @classmethod
     def charts(cls, stack: Stack) -> Iterator[Chart]:
-        """The published charts that it installs, at the stack's versions."""
+        if isinstance(cls.chart, Chart):
+            yield cls.chart.at(getattr(cls.settings_in(stack), "version", None))
+
+    @classmethod
+    def checks(cls, deployed: Deployed) -> Iterator[Check]:
+        """What `gpuyard verify` tries on the running cluster, one after another."""
         yield from ()
+
+    @classmethod
+    def is_platform(cls, deployed: Deployed, pod: Object) -> bool | None:
+        """Whether `verify` needs this pod to be ready. None leaves it to the labels of its namespace."""
+        return None
 
     @classmethod
     def own_charts(cls, stack: Stack) -> Iterator[Chart]:
@@ -119,8 +179,10 @@ class Addon(pulumi.ComponentResource):
     def __init__(self, site: Site) -> None:
         self.prefix = f"{site.name}-{self.key}"
         opts = pulumi.ResourceOptions(parent=site.parent)
-        super().__init__(f"gpuyard:addons:{type(self).__name__}", self.prefix, None, opts)
+        super().__init__(self.type_token(), self.prefix, None, opts)
         self.site, self.stack, self.cluster = site, site.stack, site.cluster
+        self.settings = self.settings_in(site.stack)
+        self._earlier = [*site.cluster.ready, *site.ready(*type(self).after)]
         self.endpoints: dict[str, Endpoint] = {}
         self.outputs: dict[str, Any] = {}
         self.ready = [resource for resource in self.build() if resource is not None]
@@ -134,7 +196,7 @@ class Addon(pulumi.ComponentResource):
         """Options for a resource of gpuyard's own that acts on the cluster."""
         return pulumi.ResourceOptions(
             parent=self,
-            depends_on=[*self.cluster.ready, *(resource for resource in after if resource is not None)],
+            depends_on=[*self._earlier, *(resource for resource in after if resource is not None)],
             deleted_with=self.cluster.deleted_with,
         )
 
@@ -151,22 +213,29 @@ class Addon(pulumi.ComponentResource):
 
     def release(
         self,
-        chart: Chart,
-        settings: ChartSettings,
+        chart: Chart | None = None,
+        settings: ChartSettings | None = None,
         *,
-        section: str,
+        section: str | None = None,
         namespace: str,
-        values: Mapping[str, Any],
-        after: list[pulumi.Resource | None],
+        values: Mapping[str, Any] | None = None,
+        after: Iterable[pulumi.Resource | None] = (),
         resource_name: str | None = None,
         name: str | None = None,
         **release_args: Any,
     ) -> Release | None:
-        """Install a chart with the `version` and `values` of a stack section. None if it is left out."""
+        """Install a chart with the `version` and `values` of a section. None if it is left out.
+
+        Both default to the add-on's own. `section` is needed only for settings that were copied from one.
+        """
+        chart = chart or self.chart
+        assert chart is not None, "Give a chart, here or as the add-on's `chart`."
+        if settings is None:
+            settings = self.settings if isinstance(self.settings, ChartSettings) else ChartSettings()
         chart = chart.at(settings.version)
         if chart in self.site.charts.left_out:
             return None
-        extra = conceal(settings.values) if section in self.stack.secret_sections else settings.values
+        extra = conceal(settings.values) if self._is_secret(settings, section) else settings.values
         # Two releases of one add-on would collide on their cluster-wide objects. A sandbox's releases are
         # also replaced when its folder is lost, and then there is nothing left to delete them from.
         order = pulumi.ResourceOptions(delete_before_replace=not self.cluster.simulated)
@@ -175,7 +244,13 @@ class Addon(pulumi.ComponentResource):
             self.site.charts.locate(chart),
             name=name or chart.name,
             namespace=namespace,
-            values=merge(values, extra),
+            values=merge(values or {}, extra),
             opts=self.opts(*after).merge(order),
             **release_args,
         )
+
+    def _is_secret(self, settings: ChartSettings, section: str | None) -> bool:
+        """A name that is no section may be a slip for any, so then any secret in the stack counts."""
+        if section and self.stack.section(section) is None:
+            return bool(self.stack.secret_sections)
+        return self.stack.is_secret(settings) or (section or self.section) in self.stack.secret_sections

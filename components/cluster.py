@@ -12,7 +12,9 @@ from ..config.pins.charts import Chart
 from ..config.pools import Pool
 from ..config.problems import Problem
 from ..config.stack import Stack
+from . import mode
 from .checks import Check
+from .declarations import Component
 
 if TYPE_CHECKING:
     import pulumi_kubernetes as k8s
@@ -102,8 +104,12 @@ def kubernetes_provider(
     )
 
 
-class Target(pulumi.ComponentResource):
+class Target(Component):
     """A source of clusters. The class methods run before any resource exists."""
+
+    _type_prefix = "gpuyard:clusters"
+    # What `look` or `assume` returned.
+    facts: Any
 
     @classmethod
     def problems(cls, stack: Stack) -> Iterator[Problem]:
@@ -120,19 +126,24 @@ class Target(pulumi.ComponentResource):
         return Bundled()
 
     @classmethod
-    def charts(cls, stack: Stack) -> Iterator[Chart]:
-        """The charts that the target itself installs."""
-        yield from ()
-
-    @classmethod
     def may_leave_out(cls, name: str, needed: set[Chart], missing: set[Chart]) -> set[Chart]:
         """The missing charts that the cluster can do without. For any other, `up` stops."""
         return set()
 
     def __init__(self, name: str, stack: Stack, charts: ChartSource, opts: pulumi.ResourceOptions) -> None:
-        super().__init__(f"gpuyard:clusters:{type(self).__name__}", name, None, opts)
+        super().__init__(self.type_token(), name, None, opts)
+        self.prefix = name
+        self.facts = self.assume(stack) if mode.planning() else self.look(stack)
         self.cluster = self.build(name, stack, charts)
         self.register_outputs({})
+
+    def look(self, stack: Stack) -> Any:
+        """The facts that `build` needs from the world. It may refuse the stack, and makes no resource."""
+        return self.assume(stack)
+
+    def assume(self, stack: Stack) -> Any:
+        """The same record for `gpuyard plan`, with no network, credentials, key files or plugins."""
+        return None
 
     def build(self, name: str, stack: Stack, charts: ChartSource) -> Cluster:
         raise NotImplementedError

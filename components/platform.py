@@ -8,12 +8,12 @@ import pulumi
 from ..config import Problem, Stack, StackError, parse
 from ..config.pins.charts import Chart
 from ..config.pools import Pool
-from . import addons, clusters, mode
+from . import clusters, mode
 from .addon import Addon, Site
 from .cluster import Cluster, Target
 from .helm.charts import ChartSource
-
-MIRROR_CURE = "Run `gpuyard mirror FOLDER` on a connected machine, and set gpuyard:mirror to that folder."
+from .preflight import MIRROR_CURE, Needs
+from .registry import addons_of
 
 
 class Platform(pulumi.ComponentResource):
@@ -32,9 +32,10 @@ class Platform(pulumi.ComponentResource):
         target: str | type[Target] | None = None,
         extra_addons: Iterable[type[Addon]] = (),
     ) -> None:
-        self.stack = stack = stack if isinstance(stack, Stack) else parse(stack)
+        extra = list(extra_addons)
+        self.stack = stack = stack if isinstance(stack, Stack) else parse(stack, addons=extra)
         target_kind = target if isinstance(target, type) else clusters.target(target or stack.cluster.target)
-        kinds = [*addons.every(), *extra_addons]
+        kinds = addons_of(stack, extra)
         charts = ChartSource(stack.mirror)
         missing = _preflight(name, stack, target_kind, kinds, charts)
         charts.left_out.update(missing)
@@ -43,7 +44,7 @@ class Platform(pulumi.ComponentResource):
             pulumi.log.warn(warning)
         self.cluster = target_kind(name, stack, charts, pulumi.ResourceOptions(parent=self)).cluster
         self.kubeconfig = self.cluster.kubeconfig
-        self.site = Site(name, stack, self.cluster, charts, self)
+        self.site = Site(name, stack, self.cluster, charts, self, kinds={kind.key: kind for kind in kinds})
         self.addons = {kind.key: addon for kind in kinds if (addon := self.site.addon(kind))}
         self.outputs = self._outputs()
         self.register_outputs({})
@@ -59,6 +60,7 @@ class Platform(pulumi.ComponentResource):
             "connect": "(umask 077; pulumi stack output kubeconfig --show-secrets > kubeconfig) "
             "&& export KUBECONFIG=$PWD/kubeconfig",
             "pools": {pool.name: _describe(pool, self.cluster) for pool in self.cluster.pools},
+            "addons": sorted(self.addons),
             "open": endpoints,
             "simulated": self.cluster.simulated,
             **self.cluster.outputs,
@@ -71,7 +73,7 @@ class Platform(pulumi.ComponentResource):
 
 
 def needed_charts(stack: Stack, target: type[Target], kinds: Iterable[type[Addon]]) -> set[Chart]:
-    return {*target.charts(stack), *(chart for kind in kinds for chart in kind.charts(stack))}
+    return Needs(stack, target, tuple(kinds)).charts
 
 
 def _preflight(
@@ -82,17 +84,11 @@ def _preflight(
         return {}
     if problems := list(target.problems(stack)):
         raise StackError(problems)
-    bundled = target.bundled(stack)
-    wanted = [kind for kind in kinds if kind.wanted(stack, bundled)]
-    needed = needed_charts(stack, target, wanted)
-    missing = charts.unavailable(needed)
-    for kind in wanted:
-        needed.update(kind.own_charts(stack))
-        missing |= kind.unavailable(stack, charts)
-    optional = target.may_leave_out(name, needed, set(missing))
-    problems = [problem for kind in wanted for problem in kind.problems(stack, charts)]
-    problems += [
-        Problem(("mirror",), f"Chart {chart} cannot be had: {reason}. {MIRROR_CURE}")
+    found = Needs.of(stack, target.bundled(stack), target, kinds).availability(charts)
+    missing = found.missing
+    optional = target.may_leave_out(name, found.needed, set(missing))
+    problems = found.problems + [
+        Problem(("mirror",), f"Chart {chart} is not available: {reason}. {MIRROR_CURE}")
         for chart, reason in missing.items()
         if chart not in optional
     ]

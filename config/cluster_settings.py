@@ -37,6 +37,8 @@ class ClusterSettings(Section):
     pool_model: ClassVar[type[PoolSettings]] = PoolSettings
     # False where the pools describe only some nodes of someone else's cluster.
     makes_nodes: ClassVar[bool] = True
+    # True where pods are only scheduled, gpuyard keeps the state, and missing charts are left out.
+    simulated: ClassVar[bool] = False
 
     target: Annotated[str, AnyCase]
     """Where the cluster comes from."""

@@ -137,7 +137,7 @@ def read_file(path: Path, *, may_lack_config: bool = False) -> StackFile:
 def load_file(path: str | Path) -> Stack:
     """The stack in a file. Its secrets read as a placeholder, since only Pulumi can decrypt them."""
     file = read_file(Path(path))
-    return parse(file.config, secrets=file.secrets, found=file.problems)
+    return parse(file.config, secrets=file.secrets, found=file.problems, folder=Path(path).parent)
 
 
 def _config_node(path: Path) -> yaml.MappingNode | None:

@@ -14,9 +14,9 @@ _SECRET_ONLY_WITH = {"kubeconfig": ":", "url": "@"}
 
 def plain_secret_warnings(stack: Stack) -> Iterator[str]:
     """Pulumi encrypts a section whole once any of it is secret."""
-    for key, name in SECTIONS.items():
+    for key in (*SECTIONS, *stack.outside_sections):
         if key not in stack.secret_sections:
-            for path in map(key_name, _secrets(getattr(stack, name), (key,))):
+            for path in map(key_name, _secrets(stack.section(key), (key,))):
                 yield (
                     f"{path} is in plain text, and Pulumi may copy it to the state like that. "
                     f"Run `pulumi config set --secret --path {shlex.quote(path)}`."

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from .addons.basics import BundledSettings, DashboardSettings
 from .addons.cert_manager import CertManagerSettings
@@ -15,6 +15,7 @@ from .addons.ray import RaySettings
 from .addons.tenants import Tenants
 from .base import Model, Section, matching
 from .cluster_settings import ClusterSettings
+from .outside import AddonName
 from .pool_checks import pool_problems
 from .pool_settings import PoolSettings
 from .pools import Pool
@@ -50,8 +51,14 @@ class Stack(Model):
     tenants: Tenants = Field(default_factory=dict)
     mirror: Mirror | None = None
     """A folder, OCI registry or chart repository that replaces every chart's own source."""
+    addons: tuple[AddonName, ...] = ()
+    """Add-ons of your own, as `module:Class`. Every command imports them, from beside the stack file."""
 
-    # Neither of these is a key of the stack file.
+    # None of these is a key of the stack file.
+    outside_addons: tuple[Any, ...] = Field(default=(), exclude=True, repr=False)
+    """The classes that `addons` names."""
+    outside_sections: dict[str, Section] = Field(default_factory=dict, exclude=True, repr=False)
+    """Their settings, by section."""
     providers: dict[str, Any] = Field(default_factory=dict, exclude=True, repr=False)
     """Pulumi config of other namespaces, such as `aws:region`."""
     secret_sections: frozenset[str] = Field(default=frozenset(), exclude=True)
@@ -73,6 +80,14 @@ class Stack(Model):
     def pools_as(self, model: type[PoolT]) -> dict[str, PoolT]:
         return {name: pool for name, pool in sorted(self.pools.items()) if isinstance(pool, model)}
 
+    def section(self, key: str) -> Any:
+        """The settings under `gpuyard:<key>`, or None if there is no such section."""
+        return getattr(self, SECTIONS[key]) if key in SECTIONS else self.outside_sections.get(key)
+
+    def is_secret(self, settings: BaseModel) -> bool:
+        """Whether these settings lie in a section that holds a secret."""
+        return any(_holds(self.section(key), settings) for key in self.secret_sections)
+
     def problems(self) -> Iterator[Problem]:
         yield from pool_problems(self)
         for section in self._sections():
@@ -88,6 +103,11 @@ class Stack(Model):
             value = getattr(self, name)
             entries = value.values() if isinstance(value, dict) else [value]
             yield from (entry for entry in entries if isinstance(entry, Section))
+
+
+def _holds(value: object, settings: BaseModel) -> bool:
+    fields = vars(value) if isinstance(value, BaseModel) else value if isinstance(value, dict) else {}
+    return value is settings or any(_holds(field, settings) for field in fields.values())
 
 
 SECTIONS = {field.alias or name: name for name, field in Stack.model_fields.items() if not field.exclude}

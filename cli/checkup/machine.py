@@ -8,13 +8,12 @@ from pathlib import Path
 import yaml
 
 from ...components import mode
-from ...components.checks import Check, Concern
+from ...components.checks import Check, Concern, Skipped
 from ...components.machine.programs import find, version_of
 from ...config.pins.programs import HELM, KUBECTL, PULUMI, Package
 from ...config.problems import Failure
 from .. import toolchain
 from ..deployed import workspace
-from ..findings import Skipped
 
 
 def checks(project: Path, is_sandbox: bool) -> Iterator[Check]:

@@ -5,30 +5,31 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from ...components import addons, clusters
-from ...components.checks import Check, Concern
+from ...components import clusters
+from ...components.checks import Check, Concern, Skipped, listed
 from ...components.cluster import Bundled, Target
 from ...components.helm.charts import ChartSource
-from ...components.platform import MIRROR_CURE, needed_charts
+from ...components.preflight import MIRROR_CURE, Needs
 from ...components.program import structured
 from ...config import Problem, Stack, parse
 from ...config.files import read_file
 from ...config.problems import NAMESPACE, Failure, key_name
 from ..deployed import workspace
-from ..findings import Skipped, listed
 
 
 @dataclass(frozen=True)
-class Patient:
+class CheckedStack:
+    """A valid stack, with its secrets opened where its target needs them."""
+
     stack: Stack
     # The secrets that the target may need and that could not be read, with the reason.
     sealed: str | None = None
 
     @classmethod
-    def read(cls, file: Path, project: Path, name: str) -> "Patient":
+    def read(cls, file: Path, project: Path, name: str) -> "CheckedStack":
         """Raises `StackError` if the stack is invalid."""
         read = read_file(file)
-        stack = parse(read.config, secrets=read.secrets, found=read.problems)
+        stack = parse(read.config, secrets=read.secrets, found=read.problems, folder=project)
         needed = [path for path in read.secrets if _is_targets(str(path[0]))]
         if not needed:
             return cls(stack)
@@ -39,7 +40,7 @@ class Patient:
         except (Failure, KeyError) as error:
             reason = error if isinstance(error, Failure) else f"Stack {name} is not the one in {file}."
             return cls(stack, f"Cannot decrypt {', '.join(map(key_name, needed))}. {reason}")
-        return cls(parse(read.config | opened, secrets=read.secrets))
+        return cls(parse(read.config | opened, secrets=read.secrets, folder=project))
 
     @property
     def target(self) -> type[Target]:
@@ -70,20 +71,14 @@ class Patient:
         return "nothing on this machine is in its way"
 
     def _charts(self) -> str:
-        stack, source = self.stack, ChartSource(self.stack.mirror)
-        bundled = self._bundled()
-        kinds = [kind for kind in addons.every() if kind.wanted(stack, bundled)]
-        needed = needed_charts(stack, self.target, kinds)
-        missing = source.unavailable(needed)
-        for kind in kinds:
-            needed.update(kind.own_charts(stack))
-            missing |= kind.unavailable(stack, source)
-        _refuse(problem for kind in kinds for problem in kind.problems(stack, source))
+        stack = self.stack
+        found = Needs.of(stack, self._bundled()).availability(ChartSource(stack.mirror))
+        needed, missing = found.needed, found.missing
+        _refuse(found.problems)
         if missing:
-            fault = f"{len(missing)} of {len(needed)} cannot be had. {MIRROR_CURE}\n"
+            fault = f"{len(missing)} of {len(needed)} are not available. {MIRROR_CURE}\n"
             fault += listed([f"{chart}: {reason}" for chart, reason in missing.items()])
-            # A sandbox is deployed without them.
-            raise Concern(fault) if stack.cluster.target == "sandbox" else Failure(fault)
+            raise Concern(fault) if stack.cluster.simulated else Failure(fault)
         return f"{len(needed)} from {stack.mirror or 'their publishers'}"
 
     def _bundled(self) -> Bundled:

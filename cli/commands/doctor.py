@@ -20,7 +20,7 @@ def doctor(
     Exits 1 if a check fails, and 2 if the stack is invalid.
     """
     from ..checkup import machine
-    from ..checkup.stack import Patient
+    from ..checkup.stack import CheckedStack
     from ..deployed import only_stack, project_folder, stack_file
     from ..findings import Findings
 
@@ -29,10 +29,10 @@ def doctor(
     file = file.absolute() if file else stack_file(project, name)
     # Relative paths in a stack start where Pulumi runs its program.
     os.chdir(project)
-    patient = Patient.read(file, project, name)
-    target = patient.stack.cluster.target
+    checked = CheckedStack.read(file, project, name)
+    target = checked.stack.cluster.target
     findings = Findings(as_json)
-    findings.run([*machine.checks(project, target == "sandbox"), *patient.checks()], timeout)
+    findings.run([*machine.checks(project, checked.stack.cluster.simulated), *checked.checks()], timeout)
     findings.finish(stack=name, target=target)
     raise typer.Exit(0 if findings.ok else 1)
 

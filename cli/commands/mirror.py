@@ -20,16 +20,16 @@ def mirror(
     ] = None,
 ) -> None:
     """Download every pinned chart into a folder that gpuyard:mirror can name. It resumes."""
-    from ...components import addons, clusters
     from ...components.cluster import Bundled
     from ...components.helm.charts import ChartSource, archive_name, pull
-    from ...components.platform import needed_charts
+    from ...components.preflight import Needs
+    from ...components.registry import addons_of
 
     if source and "://" not in source:
         raise typer.BadParameter("give an oci:// or https:// address", param_hint="--from")
     stack = load_file(stack_file) if stack_file else None
-    kinds = [kind for kind in addons.every() if stack is None or kind.wanted(stack, Bundled())]
-    charts = needed_charts(stack, clusters.target(stack.cluster.target), kinds) if stack else set(pins.ALL)
+    needs = stack and Needs.of(stack, Bundled())
+    kinds, charts = (needs.addons, needs.charts) if needs else (tuple(addons_of(None)), set(pins.ALL))
     folder.mkdir(parents=True, exist_ok=True)
     origin = ChartSource(source and source.rstrip("/"))
     wanted = sorted((chart for chart in charts if not (folder / archive_name(chart)).exists()), key=str)

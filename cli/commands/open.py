@@ -14,13 +14,11 @@ from ..options import DeployedStack
 if TYPE_CHECKING:
     from ..deployed import Deployed
 
-# Each page, and the section of the stack that installs it.
-SECTIONS = {"ray": "ray", "kubeflow": "kubeflow", "dashboard": "dashboard", "grafana": "monitoring"}
 RETRY_SECONDS, GIVE_UP_SECONDS = 2, 300
 
 
 def open_page(
-    page: Annotated[str, typer.Argument(help="ray, kubeflow, dashboard or grafana.")],
+    page: Annotated[str, typer.Argument(help="A page that the stack's `open` output lists, such as ray.")],
     stack: DeployedStack = None,
     port: Annotated[
         int | None, typer.Option(min=0, max=65535, help="The port on this machine. 0 takes any free one.")
@@ -28,7 +26,7 @@ def open_page(
     browser: Annotated[bool, typer.Option("--browser", help="Also open it in your browser.")] = False,
 ) -> None:
     """Forward a loopback port to a page of the cluster, and show how to sign in. Ctrl-C ends it."""
-    from .. import interrupts
+    from ...components.machine import interrupts
     from ..deployed import Deployed
 
     deployed = Deployed.read(stack)
@@ -48,16 +46,19 @@ def open_page(
 def _endpoint(stack: "Deployed", page: str) -> dict[str, Any]:
     if page in stack.endpoints:
         return stack.endpoints[page]
-    if page not in SECTIONS:
-        raise typer.BadParameter(did_you_mean(page, sorted({*SECTIONS, *stack.endpoints})), param_hint="PAGE")
+    from ...components.registry import addons_of
+
+    sections = {name: kind.section or kind.key for kind in addons_of(stack.settings) for name in kind.pages}
+    if page not in sections:
+        raise typer.BadParameter(did_you_mean(page, sorted({*sections, *stack.endpoints})), param_hint="PAGE")
     raise Failure(
-        f"Stack {stack.name} has no {page}. Set gpuyard:{SECTIONS[page]}.enabled to true and run `up`. "
+        f"Stack {stack.name} has no {page}. Set gpuyard:{sections[page]}.enabled to true and run `up`. "
         f"It has: {', '.join(sorted(stack.endpoints)) or 'no page'}."
     )
 
 
 def _local_port(endpoint: dict[str, Any], asked: int | None) -> int:
-    from ..forwarding import LOOPBACK
+    from ...components.kube.forwarding import LOOPBACK
 
     port = (urlsplit(endpoint["url"]).port or 0) if asked is None else asked
     try:
@@ -70,13 +71,12 @@ def _local_port(endpoint: dict[str, Any], asked: int | None) -> int:
 
 def _serve(stack: "Deployed", endpoint: dict[str, Any], port: int, browser: bool) -> None:
     """kubectl ends when its pod goes or the connection drops, so it is started again."""
-    from ..forwarding import forwarded
     from ..toolchain import say
 
     lost_at: float | None = None
     while True:
         try:
-            with forwarded(stack, endpoint, port) as forward:
+            with stack.forwarded(endpoint, port) as forward:
                 port = forward.port
                 if lost_at is None:
                     _announce(stack, endpoint, f"http://localhost:{port}", browser)

@@ -1,5 +1,6 @@
 """`verify`: does the cluster that `up` made really work?"""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -22,13 +23,13 @@ def verify(
     ] = 1800,
     as_json: AsJson = False,
 ) -> None:
-    """After `up`: check nodes, GPUs, CUDA, a Ray job and Kubeflow's login. Exits 1 if one fails."""
-    from .. import interrupts
+    """After `up`: check nodes, GPUs, CUDA, and each add-on at work. Exits 1 if one fails."""
+    from ...components.machine import interrupts
     from ..deployed import Deployed
     from ..findings import Findings
     from ..verification.run import Verification
 
-    deployed = Deployed.read(stack)
+    deployed = replace(Deployed.read(stack), seconds=timeout)
     names = [each.name for each in deployed.pools]
     for name in pool or ():
         if name not in names:
@@ -36,7 +37,7 @@ def verify(
     chosen = [each for each in deployed.pools if each.name in (pool or names)]
     findings = Findings(as_json)
     with interrupts.like_ctrl_c():
-        Verification(deployed, chosen, findings, timeout, scale_timeout if scale else None).run()
+        Verification(deployed, chosen, findings, scale_timeout if scale else None).run()
     findings.finish(stack=deployed.name, simulated=deployed.simulated)
     if deployed.simulated and not as_json:
         print("This is a sandbox: pods were scheduled, and nothing was executed.")

@@ -16,6 +16,7 @@ import psutil
 import yaml
 from filelock import FileLock, Timeout
 
+from ...components.machine import interrupts
 from ...components.machine.places import state_dir
 from ...components.program import PLATFORM_NAME
 from ...components.sandbox import nodes
@@ -24,7 +25,6 @@ from ...components.sandbox.folders import folder_for
 from ...config import Problem, StackError
 from ...config.aws.catalogue import PROJECT_FOLDER as CATALOGUE
 from ...config.problems import Failure
-from .. import interrupts
 from ..local_stack import LocalStack
 from ..toolchain import say
 from .script import Script

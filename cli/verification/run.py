@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
-from ...components.checks import Check
+from ...components.addon import Addon
+from ...components.checks import Check, progress
+from ...components.health import cluster_checks
+from ...components.health.pool_checks import PoolChecks
 from ...components.kube import KubeError, wait_for
+from ...components.machine import interrupts
+from ...components.registry import addons_of
 from ...config.pools import Pool
 from ...config.problems import Failure
-from .. import interrupts
 from ..deployed import Deployed
-from ..findings import Findings, Status, attempt
-from ..toolchain import say
-from . import cluster, kubeflow, ray
-from .pools import PoolTrials
+from ..findings import Finding, Findings, Status, attempt
 
 NAMESPACES = "/api/v1/namespaces"
 
@@ -24,54 +25,62 @@ class Verification:
     stack: Deployed
     pools: Sequence[Pool]
     findings: Findings
-    seconds: float
     # None unless empty pools are to be woken.
     scale_seconds: float | None
 
     def run(self) -> None:
-        self.findings.run([Check("API server", partial(cluster.reachable, self.stack))])
+        self.findings.run([Check("API server", partial(cluster_checks.reachable, self.stack))])
         if not self.findings.ok:
             return
         self.findings.run(self._looks())
         with self._namespace() as namespace:
-            trials = PoolTrials(self.stack, namespace)
-            empty = [pool for pool in self.pools if not pool.min and not cluster.members(self.stack, pool)]
-            self.findings.run(self._trials(trials, empty))
+            pool_checks = PoolChecks(
+                replace(self.stack, namespace=namespace, may_scale=bool(self.scale_seconds))
+            )
+            empty = [pool for pool in self.pools if not pool.min and not self.stack.nodes_of(pool)]
+            self.findings.run(self._pool_checks(pool_checks, empty))
             # On this thread, so that Ctrl-C stops the job. While the pools are awake, so that it wakes none.
-            for check in self._pages():
-                say(f"{'...':9} {check.name}")
+            for check in (check for kind in self._addons for check in kind.checks(pool_checks.stack)):
+                progress(check.name)
                 self.findings.add(attempt(check))
-        self._see_back_to_zero(trials, empty)
+        self._see_back_to_zero(pool_checks, empty)
+        for key in sorted({*self.stack.outputs.get("addons", ())} - {kind.key for kind in self._addons}):
+            unknown = "only your program knows this add-on. Name it in gpuyard:addons to have its checks run"
+            self.findings.add(Finding(key, Status.SKIPPED, unknown, 0))
+
+    @cached_property
+    def _addons(self) -> list[type[Addon]]:
+        """Those that are deployed. Release 0.1.0 did not list them, and its own go by their outputs."""
+        keys = self.stack.outputs.get("addons")
+        if keys is None:
+            return addons_of(None)
+        return [kind for kind in addons_of(self.stack.settings) if kind.key in keys]
 
     def _looks(self) -> Iterator[Check]:
-        yield Check("nodes", partial(cluster.nodes_ready, self.stack, self.pools))
+        yield Check("nodes", partial(cluster_checks.nodes_ready, self.stack, self.pools))
         for pool in self.pools:
             if pool.gpu:
-                yield Check(f"GPUs of {pool.name}", partial(cluster.gpus_as_declared, self.stack, pool))
-        yield Check("pods", partial(cluster.pods_running, self.stack, self.seconds))
+                yield Check(
+                    f"GPUs of {pool.name}", partial(cluster_checks.gpus_as_declared, self.stack, pool)
+                )
+        yield Check("pods", partial(cluster_checks.pods_running, self.stack, self._addons))
 
-    def _trials(self, trials: PoolTrials, empty: list[Pool]) -> Iterator[Check]:
+    def _pool_checks(self, pool_checks: PoolChecks, empty: list[Pool]) -> Iterator[Check]:
         for pool in self.pools:
             if pool in empty and self.scale_seconds:
-                yield Check(f"{pool.name} wakes", partial(trials.wake, pool, self.scale_seconds))
+                yield Check(f"{pool.name} wakes", partial(pool_checks.wake, pool, self.scale_seconds))
             elif pool.gpu:
-                yield Check(f"CUDA on {pool.name}", partial(trials.cuda, pool, self.seconds))
+                yield Check(f"CUDA on {pool.name}", partial(pool_checks.cuda, pool, self.stack.seconds))
 
-    def _pages(self) -> Iterator[Check]:
-        if "ray" in self.stack.endpoints:
-            yield Check("Ray job", partial(ray.run_job, self.stack, self.seconds))
-        if "kubeflow" in self.stack.endpoints:
-            yield Check("Kubeflow login", partial(kubeflow.login_page, self.stack))
-
-    def _see_back_to_zero(self, trials: PoolTrials, empty: list[Pool]) -> None:
+    def _see_back_to_zero(self, pool_checks: PoolChecks, empty: list[Pool]) -> None:
         """A node that came and failed its check costs as much as one that passed."""
         if not self.scale_seconds:
             return
         failed = {finding.name for finding in self.findings.found if finding.status == Status.FAILED}
         self.findings.run(
-            Check(f"{pool.name} empties", partial(trials.empties, pool, self.scale_seconds))
+            Check(f"{pool.name} empties", partial(pool_checks.empties, pool, self.scale_seconds))
             for pool in empty
-            if f"{pool.name} wakes" not in failed or cluster.members(self.stack, pool)
+            if f"{pool.name} wakes" not in failed or self.stack.nodes_of(pool)
         )
 
     @contextmanager

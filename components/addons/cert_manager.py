@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import pulumi
 
 from ...config import Stack
@@ -28,26 +26,17 @@ def cert_manager_values() -> Values:
 
 class CertManager(Addon):
     key = "cert-manager"
+    section = "certManager"
+    chart = charts.CERT_MANAGER
 
     @classmethod
     def wanted(cls, stack: Stack, bundled: Bundled) -> bool:
         enabled = stack.cert_manager.enabled
         return needs_cert_manager(stack) and not bundled.cert_manager if enabled is None else enabled
 
-    @classmethod
-    def charts(cls, stack: Stack) -> Iterator[charts.Chart]:
-        yield charts.CERT_MANAGER.at(stack.cert_manager.version)
-
     def build(self) -> list[pulumi.Resource | None]:
-        release = self.release(
-            charts.CERT_MANAGER,
-            self.stack.cert_manager,
-            section="certManager",
-            namespace=NAMESPACE,
-            values=cert_manager_values(),
-            after=[self.namespace(NAMESPACE)],
-        )
-        return [release]
+        after = [self.namespace(NAMESPACE)]
+        return [self.release(namespace=NAMESPACE, values=cert_manager_values(), after=after)]
 
 
 ADDONS = (CertManager,)

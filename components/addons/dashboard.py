@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import pulumi
 from pulumi_kubernetes.core.v1 import ServiceAccount
 from pulumi_kubernetes.rbac.v1 import ClusterRole, ClusterRoleBinding
 
-from ...config import Stack
 from ...config.pins import charts
 from ..addon import PART_OF, Addon, Endpoint
-from ..cluster import Bundled
 from ..helm.releases import Values
 
 NAMESPACE = "headlamp"
@@ -40,25 +37,13 @@ def headlamp_values() -> Values:
 
 class Dashboard(Addon):
     key = "dashboard"
-
-    @classmethod
-    def wanted(cls, stack: Stack, bundled: Bundled) -> bool:
-        return stack.dashboard.enabled
-
-    @classmethod
-    def charts(cls, stack: Stack) -> Iterator[charts.Chart]:
-        yield charts.HEADLAMP.at(stack.dashboard.version)
+    section = "dashboard"
+    chart = charts.HEADLAMP
+    pages = ("dashboard",)
 
     def build(self) -> list[pulumi.Resource | None]:
         namespace = self.namespace(NAMESPACE)
-        release = self.release(
-            charts.HEADLAMP,
-            self.stack.dashboard,
-            section="dashboard",
-            namespace=NAMESPACE,
-            values=headlamp_values(),
-            after=[namespace],
-        )
+        release = self.release(namespace=NAMESPACE, values=headlamp_values(), after=[namespace])
         if release:
             sign_in = f"kubectl -n {NAMESPACE} create token {VIEWER}"
             self.endpoints["dashboard"] = Endpoint(NAMESPACE, "headlamp", 80, 4466, sign_in)

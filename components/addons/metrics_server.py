@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import pulumi
 
 from ...config import Stack
@@ -22,26 +20,17 @@ def metrics_server_values(kubelets_verifiable: bool) -> Values:
 
 class MetricsServer(Addon):
     key = "metrics-server"
+    section = "metricsServer"
+    chart = charts.METRICS_SERVER
 
     @classmethod
     def wanted(cls, stack: Stack, bundled: Bundled) -> bool:
         enabled = stack.metrics_server.enabled
         return not bundled.metrics_server if enabled is None else enabled
 
-    @classmethod
-    def charts(cls, stack: Stack) -> Iterator[charts.Chart]:
-        yield charts.METRICS_SERVER.at(stack.metrics_server.version)
-
     def build(self) -> list[pulumi.Resource | None]:
-        release = self.release(
-            charts.METRICS_SERVER,
-            self.stack.metrics_server,
-            section="metricsServer",
-            namespace="kube-system",
-            values=metrics_server_values(self.cluster.kubelets_verifiable),
-            after=[],
-        )
-        return [release]
+        values = metrics_server_values(self.cluster.kubelets_verifiable)
+        return [self.release(namespace="kube-system", values=values)]
 
 
 ADDONS = (MetricsServer,)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import pulumi
 
 from ...config import Stack
@@ -31,27 +29,17 @@ def local_path_values() -> Values:
 
 
 class Storage(Addon):
-    key = "storage"
+    key = section = "storage"
+    chart = charts.LOCAL_PATH
 
     @classmethod
     def wanted(cls, stack: Stack, bundled: Bundled) -> bool:
         enabled = stack.storage.enabled
         return bundled.storage_class is None if enabled is None else enabled
 
-    @classmethod
-    def charts(cls, stack: Stack) -> Iterator[charts.Chart]:
-        yield charts.LOCAL_PATH.at(stack.storage.version)
-
     def build(self) -> list[pulumi.Resource | None]:
-        release = self.release(
-            charts.LOCAL_PATH,
-            self.stack.storage,
-            section="storage",
-            namespace=NAMESPACE,
-            values=local_path_values(),
-            after=[self.namespace(NAMESPACE, privileged=True)],
-        )
-        return [release]
+        after = [self.namespace(NAMESPACE, privileged=True)]
+        return [self.release(namespace=NAMESPACE, values=local_path_values(), after=after)]
 
 
 ADDONS = (Storage,)

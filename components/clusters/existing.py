@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import pulumi
@@ -12,7 +12,6 @@ from ...config.pins.charts import DEVICE_PLUGIN, GPU_OPERATOR
 from ...config.pins.kubernetes import END_OF_LIFE
 from ...config.problems import Failure
 from ...config.targets.existing import ExistingCluster
-from .. import mode
 from ..addon import PART_OF
 from ..cluster import K3S_CNI, Bundled, Cluster, CniPaths, GpuSupply, Target, kubernetes_provider
 from ..generated import Remembered
@@ -39,9 +38,14 @@ class Survey:
     foreign_namespaces: frozenset[str] = frozenset()
     # Someone else's, as namespace/name.
     device_plugin: str | None = None
+    # A kubeconfig with the stack's context alone, and the current context of the one it was cut from.
+    kubeconfig: str = field(default="", repr=False)
+    current: str | None = None
 
 
 class Existing(Target):
+    facts: Survey
+
     @classmethod
     def problems(cls, stack: Stack) -> Iterator[Problem]:
         settings, key = stack.cluster_as(ExistingCluster), "kubeconfig"
@@ -60,10 +64,16 @@ class Existing(Target):
     def bundled(cls, stack: Stack) -> Bundled:
         return _look(stack).bundled
 
+    def look(self, stack: Stack) -> Survey:
+        return _look(stack)
+
+    def assume(self, stack: Stack) -> Survey:
+        return Survey(Bundled())
+
     def build(self, name: str, stack: Stack, charts: ChartSource) -> Cluster:
-        settings, survey = stack.cluster_as(ExistingCluster), _look(stack)
+        settings, survey = stack.cluster_as(ExistingCluster), self.facts
         opts = pulumi.ResourceOptions(parent=self)
-        kubeconfig, identity = _connection(name, settings, opts)
+        kubeconfig, identity = _connection(name, settings, survey, opts)
         if survey.minor and survey.minor not in END_OF_LIFE:
             pulumi.log.warn(f"The cluster runs Kubernetes {survey.minor}, which gpuyard is not made for.")
         elif survey.minor and "version" in settings.model_fields_set and survey.minor != settings.version:
@@ -90,18 +100,17 @@ class Existing(Target):
 
 
 def _connection(
-    name: str, settings: ExistingCluster, opts: pulumi.ResourceOptions
+    name: str, settings: ExistingCluster, survey: Survey, opts: pulumi.ResourceOptions
 ) -> tuple[pulumi.Output[str], str | None]:
     """The kubeconfig, and the cluster's identity."""
-    source = None if mode.planning() else _source(settings)
-    text = source.only(settings.context) if source else ""
+    text = survey.kubeconfig
     kubeconfig = pulumi.Output.secret(text)
     if settings.context is None:
         # After `kubectl config use-context`, `up` would otherwise move everything to another cluster.
-        current = (source and source.current) or "[current]"
+        current = survey.current or "[current]"
         first = Remembered(f"{name}-context", current, opts).value
         kubeconfig = pulumi.Output.secret(first.apply(lambda was: _if_unchanged(was, current, text)))
-    return kubeconfig, cluster_identity(text) if source else None
+    return kubeconfig, cluster_identity(text) if text else None
 
 
 def _if_unchanged(was: str, current: str, kubeconfig: str) -> str:
@@ -129,7 +138,9 @@ def _source(settings: ExistingCluster) -> Kubeconfig:
 
 def _look(stack: Stack) -> Survey:
     settings = stack.cluster_as(ExistingCluster)
-    return Survey(Bundled()) if mode.planning() else _survey(_source(settings).only(settings.context))
+    source = _source(settings)
+    text = source.only(settings.context)
+    return replace(_survey(text), kubeconfig=text, current=source.current)
 
 
 @cache

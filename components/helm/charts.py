@@ -50,7 +50,7 @@ class ChartSource:
         return Location(chart.name, chart.version, repository)
 
     def unavailable(self, charts: Iterable[Chart]) -> dict[Chart, str]:
-        """The charts that cannot be had, each with the reason."""
+        """The charts that are not available, each with the reason."""
         wanted = sorted(set(charts), key=str)
         if mode.planning():
             return {}

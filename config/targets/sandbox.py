@@ -17,6 +17,7 @@ MAX_NODES = 1000
 
 class SandboxCluster(ClusterSettings):
     pool_model = ScaledPoolSettings
+    simulated = True
 
     pod_start_seconds: Annotated[Number, Field(ge=0, le=600)] = 0
     """How long a simulated pod takes to become ready."""

@@ -61,7 +61,7 @@ def test_it_adds_what_is_lacking_and_destroy_leaves_what_was_there(
 def test_a_missing_chart_is_an_error_before_anything_changes(project, plane, kube, tmp_path):
     result = project.configure(stack(plane.kubeconfig_path, tmp_path)).up(check=False)
     assert result.returncode != 0
-    assert "gpuyard:mirror: Chart headlamp 0.45.0 cannot be had" in result.output
+    assert "gpuyard:mirror: Chart headlamp 0.45.0 is not available" in result.output
     assert "Traceback" not in result.output
     assert [resource for resource in project.resources() if resource["custom"]] == []
 

@@ -85,7 +85,7 @@ def test_a_machine_with_nothing_right_is_told_every_cure_and_nothing_is_installe
         ("pulumi", "failed", "is 3.90, and gpuyard needs 3.125 or later. Run `gpuyard setup`"),
         ("kubectl", "warning", "It is not on PATH."),
         ("project", "failed", "names the virtualenv venv, which has no gpuyard"),
-        ("charts", "failed", "cannot be had. Run `gpuyard mirror FOLDER`"),
+        ("charts", "failed", "are not available. Run `gpuyard mirror FOLDER`"),
         ("target existing", "failed", "gpuyard:cluster.kubeconfig: There is no readable kubeconfig"),
     ):
         assert (found[name][0], said in found[name][1]) == (status, True), found[name]

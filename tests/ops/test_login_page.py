@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpuyard.cli.verification.kubeflow import follow
+from gpuyard.components.addons.kubeflow.checks import follow
 from gpuyard.config.problems import Failure
 from support.stand_ins.pod_servers import stand_in_kubeflow, web
 

@@ -100,7 +100,7 @@ def test_a_failed_preview_gives_no_report(deployed, base, tmp_path):
     deployed.configure(edited(base, {"mirror": str(tmp_path)}))
     result = report(deployed)
     assert (result.returncode, result.stdout) == (1, "")
-    assert "The preview failed" in result.stderr and "cannot be had" in result.stderr
+    assert "The preview failed" in result.stderr and "is not available" in result.stderr
 
 
 def test_a_preview_that_is_cut_short_gives_no_report(deployed, base, planted):

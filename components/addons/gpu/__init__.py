@@ -19,7 +19,7 @@ CHECK_NAMESPACE = "gpuyard-check"
 
 
 class GpuStack(Addon):
-    key = "gpu"
+    key = section = "gpu"
 
     @classmethod
     def wanted(cls, stack: Stack, bundled: Bundled) -> bool:
@@ -38,8 +38,6 @@ class GpuStack(Addon):
         # Side by side they would fight over the kubelet's socket.
         release = self.release(
             chart,
-            self.stack.gpu,
-            section="gpu",
             namespace=chart.name,
             values=make_values(self.cluster.pools, self.cluster.gpu),
             after=[self.namespace(chart.name, privileged=True)],
@@ -54,13 +52,14 @@ class GpuCheck(Addon):
     """A pool that may be empty is not checked, since the check would wake it."""
 
     key = "gpu-check"
+    partly_after = ("gpu",)
 
     @classmethod
     def wanted(cls, stack: Stack, bundled: Bundled) -> bool:
         return stack.gpu.check.enabled and any(pool.min for pool in stack.gpu_pools)
 
     def build(self) -> list[pulumi.Resource | None]:
-        settings, gpu_stack = self.stack.gpu.check, self.site.addon(GpuStack)
+        settings, gpu_stack = self.stack.gpu.check, self.site.addon("gpu")
         namespace = self.namespace(CHECK_NAMESPACE)
         runs = {
             pool.name: GpuCheckRun(
@@ -70,7 +69,7 @@ class GpuCheck(Addon):
                 job=check_job(pool, CHECK_NAMESPACE, settings.image, self.cluster.gpu.runtime_class),
                 timeout_seconds=settings.timeout_seconds,
                 after_change=gpu_stack and gpu_stack.revision,
-                opts=self.step_opts(namespace, *self.site.ready(GpuStack)),
+                opts=self.step_opts(namespace, *self.site.ready("gpu")),
             )
             for pool in self.cluster.gpu_pools
             if pool.min

@@ -13,15 +13,11 @@ from ....config.pins.charts import Chart
 from ....config.pins.kubeflow import KUBEFLOW
 from ... import mode
 from ...addon import Addon, Endpoint
-from ...cluster import Bundled
 from ...generated import GeneratedSecret
 from ...helm.charts import ChartSource, Location
 from ...helm.releases import Values, helm_release
-from ..cert_manager import CertManager
-from ..ray import Ray
 from ..ray.access import client_env
-from ..storage import Storage
-from . import builds, chart, exposure, fit, sources
+from . import builds, chart, checks, exposure, fit, sources
 from .layers import LAYERS, USER, layers_for
 from .objects import GATEWAY_NAMESPACE, GATEWAY_SERVICE
 from .passwords import Password
@@ -33,7 +29,7 @@ NAMESPACE = "gpuyard-kubeflow"
 MAX_RELEASE_NAME = 53
 
 # The add-ons that a layer may wait for.
-_ADDONS: dict[str, type[Addon]] = {"cert-manager": CertManager, "storage": Storage}
+_ADDONS = ("cert-manager", "storage")
 
 
 def _builds(stack: Stack | None) -> list[builds.Build]:
@@ -42,10 +38,11 @@ def _builds(stack: Stack | None) -> list[builds.Build]:
 
 class Kubeflow(Addon):
     key = "kubeflow"
-
-    @classmethod
-    def wanted(cls, stack: Stack, bundled: Bundled) -> bool:
-        return stack.kubeflow.enabled
+    section = "kubeflow"
+    partly_after = (*_ADDONS, "ray")
+    pages = ("kubeflow",)
+    is_platform = staticmethod(checks.is_platform)
+    checks = staticmethod(checks.checks)
 
     @classmethod
     def own_charts(cls, stack: Stack) -> Iterator[Chart]:
@@ -69,9 +66,10 @@ class Kubeflow(Addon):
     def build(self) -> list[pulumi.Resource | None]:
         settings = self.stack.kubeflow
         layers = layers_for(settings)
-        needed = {name: _ADDONS[name] for layer in layers for name in layer.after if name in _ADDONS}
-        self._done = {name: self.site.ready(kind) for name, kind in needed.items()}
-        lacking = any(self.site.addon(kind) and not self._done[name] for name, kind in needed.items())
+        self._done = {
+            name: self.site.ready(name) for layer in layers for name in layer.after if name in _ADDONS
+        }
+        lacking = any(self.site.addon(name) and not ready for name, ready in self._done.items())
         if lacking or KUBEFLOW in self.site.charts.left_out:
             self.site.charts.left_out.add(KUBEFLOW)
             return []
@@ -81,7 +79,7 @@ class Kubeflow(Addon):
         own = pulumi.ResourceOptions(parent=self)
         emails = [] if settings.oidc else list(settings.logins)
         passwords = {email: Password(f"{self.prefix}-{email}", own) for email in emails}
-        ray = self.site.addon(Ray)
+        ray = self.site.addon("ray")
         ray_env: RayEnv = client_env(self.stack.ray, ray.token) if ray and ray.ready else {}
         values = layer_values(
             self.stack,

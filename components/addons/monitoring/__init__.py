@@ -13,11 +13,8 @@ from pulumi_kubernetes.core.v1 import ConfigMap, Secret
 from ....config import Problem, Stack, StackError
 from ....config.pins import charts
 from ...addon import PART_OF, Addon, Endpoint, print_secret
-from ...cluster import Bundled
 from ...crds import ChartCrds
 from ...generated import GeneratedSecret
-from ..gpu import GpuStack
-from ..storage import Storage
 from .dashboard import DASHBOARD_FILE, gpu_dashboard
 from .rules import gpu_rules
 from .scraping import NAMESPACE, pod_monitors, private_policy
@@ -37,10 +34,9 @@ TAKEN = (
 
 class Monitoring(Addon):
     key = "monitoring"
-
-    @classmethod
-    def wanted(cls, stack: Stack, bundled: Bundled) -> bool:
-        return stack.monitoring.enabled
+    section = "monitoring"
+    partly_after = ("storage", "gpu")
+    pages = ("grafana", "prometheus", "alertmanager")
 
     @classmethod
     def charts(cls, stack: Stack) -> Iterator[charts.Chart]:
@@ -62,11 +58,9 @@ class Monitoring(Addon):
         inputs = [self._admin_secret(namespace), self._dashboard(namespace), self._policy(namespace)]
         release = self.release(
             chart,
-            self.stack.monitoring,
-            section="monitoring",
             namespace=NAMESPACE,
             values=self._values(),
-            after=[crds, *inputs, *self.site.ready(Storage)],
+            after=[crds, *inputs, *self.site.ready("storage")],
             skip_crds=True,
         )
         self.endpoints |= _endpoints(chart.name)
@@ -74,7 +68,7 @@ class Monitoring(Addon):
 
     def _values(self) -> dict[str, Any]:
         settings = self.stack.monitoring
-        has_class = self.cluster.bundled.storage_class or self.site.ready(Storage)
+        has_class = self.cluster.bundled.storage_class or self.site.ready("storage")
         if settings.storage_gib and not has_class:
             pulumi.log.warn(NO_VOLUMES)
         slack, webhook = (
@@ -118,10 +112,9 @@ class Monitoring(Addon):
         return self.release(
             charts.DCGM_EXPORTER,
             self.stack.monitoring.exporter,
-            section="monitoring",
             namespace=NAMESPACE,
             values=exporter_values(self.cluster.pools, self.cluster.gpu),
-            after=[namespace, *self.site.ready(GpuStack)],
+            after=[namespace, *self.site.ready("gpu")],
             resource_name=f"{self.prefix}-exporter",
         )
 

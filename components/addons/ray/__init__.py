@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import pulumi
@@ -10,13 +9,11 @@ from pulumi_kubernetes.apiextensions import CustomResource
 from pulumi_kubernetes.core.v1 import Secret
 from pulumi_kubernetes.networking.v1 import NetworkPolicy
 
-from ....config import Stack
 from ....config.pins import charts
 from ...addon import PART_OF, Addon, Endpoint, print_secret
-from ...cluster import Bundled
 from ...crds import ChartCrds
 from ...generated import GeneratedSecret
-from ..gpu import GpuStack
+from . import checks
 from .access import OPERATOR_NAMESPACE, network_policy_spec
 from .spec import DASHBOARD_PORT, ENV_SECRET, HEAD_SERVICE, NAME, NAMESPACE, TOKEN_KEY, ray_cluster_spec
 
@@ -25,14 +22,8 @@ HEAD_SECONDS = 1200
 
 class KubeRay(Addon):
     key = "kuberay"
-
-    @classmethod
-    def wanted(cls, stack: Stack, bundled: Bundled) -> bool:
-        return stack.ray.enabled
-
-    @classmethod
-    def charts(cls, stack: Stack) -> Iterator[charts.Chart]:
-        yield charts.KUBERAY_OPERATOR.at(stack.ray.version)
+    section = "ray"
+    chart = charts.KUBERAY_OPERATOR
 
     def build(self) -> list[pulumi.Resource | None]:
         (chart,) = self.charts(self.stack)
@@ -41,24 +32,17 @@ class KubeRay(Addon):
         crds = ChartCrds(
             self.prefix, self.cluster.kubeconfig, self.site.charts.locate(chart), self.step_opts()
         )
-        release = self.release(
-            chart,
-            self.stack.ray,
-            section="ray",
-            namespace=OPERATOR_NAMESPACE,
-            values={},
-            after=[self.namespace(OPERATOR_NAMESPACE), crds],
-            skip_crds=True,
-        )
-        return [release]
+        after = [self.namespace(OPERATOR_NAMESPACE), crds]
+        return [self.release(namespace=OPERATOR_NAMESPACE, after=after, skip_crds=True)]
 
 
 class Ray(Addon):
     key = "ray"
-
-    @classmethod
-    def wanted(cls, stack: Stack, bundled: Bundled) -> bool:
-        return stack.ray.enabled
+    section = "ray"
+    partly_after = ("kuberay", "gpu")
+    pages = ("ray",)
+    is_platform = staticmethod(checks.is_platform)
+    checks = staticmethod(checks.checks)
 
     def build(self) -> list[pulumi.Resource | None]:
         namespace = self.namespace(NAMESPACE)
@@ -66,7 +50,7 @@ class Ray(Addon):
         secrets = [self._secret(NAME, {TOKEN_KEY: self.token}, namespace)]
         if self.stack.ray.env:
             secrets.append(self._secret(ENV_SECRET, self.stack.ray.env, namespace))
-        if not (operator := self.site.ready(KubeRay)):
+        if not (operator := self.site.ready("kuberay")):
             return []
         sign_in = print_secret(NAMESPACE, NAME, TOKEN_KEY)
         self.endpoints["ray"] = Endpoint(NAMESPACE, HEAD_SERVICE, DASHBOARD_PORT, DASHBOARD_PORT, sign_in)
@@ -81,7 +65,7 @@ class Ray(Addon):
             # Ray's autoscaler patches `replicas`, and so becomes the owner of the whole list of groups.
             metadata=self._metadata(NAME, {"pulumi.com/patchForce": "true", **self._waiting()}),
             spec=ray_cluster_spec(self.stack.ray, self.cluster.pools, self.cluster.gpu.runtime_class),
-            opts=self.opts(*operator, *secrets, policy, *self.site.ready(GpuStack)),
+            opts=self.opts(*operator, *secrets, policy, *self.site.ready("gpu")),
         )
         return [ray_cluster]
 

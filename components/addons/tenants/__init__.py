@@ -10,11 +10,15 @@ from ....config import Stack
 from ....config.pins import charts
 from ...addon import Addon
 from ...cluster import Bundled
+from ...deployed import Deployed
+from ...kube import Object
 from .cluster_api import ClusterApi
 
 
 class Tenants(Addon):
     key = "tenant"
+    section = "tenants"
+    partly_after = ("storage", "cluster-api", "gpu", "gpu-check")
 
     @classmethod
     def wanted(cls, stack: Stack, bundled: Bundled) -> bool:
@@ -29,6 +33,10 @@ class Tenants(Addon):
                 yield charts.KUBERAY_OPERATOR.at(tenant.kuberay.version)
             if tenant.gpu_operator.enabled:
                 yield charts.GPU_OPERATOR.at(tenant.gpu_operator.version)
+
+    @classmethod
+    def is_platform(cls, deployed: Deployed, pod: Object) -> bool | None:
+        return False if "vcluster.loft.sh/managed-by" in pod["metadata"].get("labels", {}) else None
 
     def build(self) -> list[pulumi.Resource | None]:
         from .tenant import Tenant

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import pulumi
@@ -11,13 +10,11 @@ from pulumi_kubernetes.apiextensions import CustomResource
 
 from ....config import Stack
 from ....config.addons.tenants import use_cluster_api
-from ....config.base import ChartSettings
 from ....config.pins import charts
 from ....config.pins import tenants as pins
 from ...addon import PART_OF, Addon
 from ...cluster import Bundled
 from ...helm.releases import TIMEOUT_SECONDS, Values
-from ..cert_manager import CertManager
 
 OPERATOR_NAMESPACE = "capi-operator-system"
 INFRASTRUCTURE = "infrastructure.cluster.x-k8s.io"
@@ -47,28 +44,20 @@ def vcluster_spec(chart: charts.Chart, mirror: str | None, values: Values) -> Va
 
 class ClusterApi(Addon):
     key = "cluster-api"
+    chart = charts.CLUSTER_API_OPERATOR
+    partly_after = ("cert-manager",)
 
     @classmethod
     def wanted(cls, stack: Stack, bundled: Bundled) -> bool:
         return use_cluster_api(stack)
-
-    @classmethod
-    def charts(cls, stack: Stack) -> Iterator[charts.Chart]:
-        yield charts.CLUSTER_API_OPERATOR
 
     def build(self) -> list[pulumi.Resource | None]:
         if {charts.CLUSTER_API_OPERATOR, charts.CERT_MANAGER} & self.site.charts.left_out:
             return []
         # The chart can name providers too, but as hooks: each upgrade would delete their namespaces,
         # and two kubeadm providers would come along at whatever version is newest.
-        operator = self.release(
-            charts.CLUSTER_API_OPERATOR,
-            ChartSettings(),
-            section=self.key,
-            namespace=OPERATOR_NAMESPACE,
-            values={},
-            after=[self.namespace(OPERATOR_NAMESPACE), *self.site.ready(CertManager)],
-        )
+        after = [self.namespace(OPERATOR_NAMESPACE), *self.site.ready("cert-manager")]
+        operator = self.release(namespace=OPERATOR_NAMESPACE, after=after)
         core = self._declare("CoreProvider", "cluster-api", "capi-system", CORE_SPEC, operator)
         return [self._declare("InfrastructureProvider", "vcluster", "capi-vcluster", PROVIDER_SPEC, core)]
 

@@ -17,10 +17,9 @@ from ...addon import PART_OF, Addon
 from ...health.gpu_job import check_job
 from ...helm.releases import Values, conceal, merge
 from ...node_labels import NodeLabels
-from ..gpu import CHECK_NAMESPACE, GpuCheck, GpuStack
-from ..storage import Storage
+from ..gpu import CHECK_NAMESPACE
 from .access import TUNNEL, TenantAccess, tunnel_command, tunnel_rules
-from .cluster_api import INFRASTRUCTURE, ClusterApi, cluster_spec, vcluster_spec
+from .cluster_api import INFRASTRUCTURE, cluster_spec, vcluster_spec
 from .home import TenantHome, namespace_of
 from .inside import TenantChart, TenantGpuCheck
 from .values import inner_operator_values, quota, vcluster_values
@@ -29,7 +28,7 @@ from .volume import VolumeHold
 SECTION = "tenants"
 NOT_STARTED = "simulated: it does not run here, so it has no kubeconfig, and nothing was done inside it"
 NOT_MADE = "simulated: Cluster API does not run here, so only its namespace and quota were made"
-LEFT_OUT = "left out: its chart cannot be had, so only its namespace and quota were made"
+LEFT_OUT = "left out: its chart is not available, so only its namespace and quota were made"
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class Tenant:
     def _build(self) -> list[pulumi.Resource]:
         addon, kubeconfig = self._addon, self._cluster.kubeconfig
         # Removed last, it needs the storage provisioner to delete the volumes.
-        opts = addon.step_opts(*addon.site.ready(Storage))
+        opts = addon.step_opts(*addon.site.ready("storage"))
         home = TenantHome(self._prefix, kubeconfig, self._name, self._settings, opts)
         spec: Any = {"hard": quota(self._settings)}
         limit = ResourceQuota(self._prefix, metadata=self._meta("gpuyard"), spec=spec, opts=addon.opts(home))
@@ -94,7 +93,6 @@ class Tenant:
         release = self._addon.release(
             charts.VCLUSTER,
             self._settings,
-            section=SECTION,
             namespace=self._namespace,
             values=values,
             after=[*after],
@@ -115,7 +113,7 @@ class Tenant:
         spec = vcluster_spec(chart, self._stack.mirror, merge(values, settings.values))
         if SECTION in self._stack.secret_sections:
             spec["helmRelease"]["values"] = pulumi.Output.secret(spec["helmRelease"]["values"])
-        after = [*after, *addon.site.ready(ClusterApi)]
+        after = [*after, *addon.site.ready("cluster-api")]
         cluster = self._object("cluster.x-k8s.io/v1beta2", "Cluster", cluster_spec(self._name), after)
         vcluster = self._object(f"{INFRASTRUCTURE}/v1alpha1", "VCluster", spec, [cluster])
         opts = addon.step_opts(vcluster)
@@ -164,7 +162,7 @@ class Tenant:
     def _inside(self, made: Made, access: TenantAccess) -> list[pulumi.Resource]:
         settings, site = self._settings, self._addon.site
         # A tenant that is being removed takes its content along, and need not be reachable for that.
-        opts = self._addon.step_opts(access, *site.ready(GpuStack, GpuCheck)).merge(
+        opts = self._addon.step_opts(access, *site.ready("gpu", "gpu-check")).merge(
             pulumi.ResourceOptions(deleted_with=made.resource)
         )
         inner = [

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -11,7 +12,6 @@ from ....config import Problem, Stack
 from ....config.pins.kind import KIND
 from ....config.problems import Failure
 from ....config.targets.kind import KindCluster
-from ... import mode
 from ...checks import Check, Concern
 from ...cluster import Bundled, Cluster, GpuSupply, Target, kubernetes_provider
 from ...generated import Remembered
@@ -22,7 +22,18 @@ from .nodes import KindNodes
 from .shape import Shape
 
 
+@dataclass(frozen=True)
+class Facts:
+    # Marks a new cluster as this stack's. Not the stack's name: two people with a `dev` may share a machine.
+    owner: str = "[new]"
+    # The path of kind, where it runs on this machine.
+    program: str = ""
+    warnings: tuple[str, ...] = ()
+
+
 class Kind(Target):
+    facts: Facts
+
     @classmethod
     def problems(cls, stack: Stack) -> Iterator[Problem]:
         settings = stack.cluster_as(KindCluster)
@@ -52,11 +63,17 @@ class Kind(Target):
     def bundled(cls, stack: Stack) -> Bundled:
         return Bundled(storage_class="standard")
 
+    def look(self, stack: Stack) -> Facts:
+        if stack.cluster_as(KindCluster).host:
+            return Facts(uuid.uuid4().hex)
+        return Facts(uuid.uuid4().hex, str(program(KIND)), tuple(_survey(stack)))
+
+    def assume(self, stack: Stack) -> Facts:
+        return Facts()
+
     def build(self, name: str, stack: Stack, charts: ChartSource) -> Cluster:
         self._shape = shape = Shape(name, stack)
-        # Not the stack's name: two people with a stack `dev` may share the machine.
-        fresh = "[new]" if mode.planning() else uuid.uuid4().hex
-        owner = Remembered(f"{name}-owner", fresh, self._opts()).value
+        owner = Remembered(f"{name}-owner", self.facts.owner, self._opts()).value
         if shape.settings.host:
             # Pulumi makes the remote resource before it deletes the local one, perhaps on the same machine.
             owner = pulumi.Output.concat(owner, "-ssh")
@@ -93,8 +110,8 @@ class Kind(Target):
         script = shell.host_script(shape.stack)
         host = self._run("host", script, self._opts(), create=create, triggers=shape.fixed())
         # Here the survey is fresh. The resource's own output is as old as its last run.
-        if shape.settings.host is None and not mode.planning() and (warnings := _survey(shape.stack)):
-            pulumi.log.warn("\n".join(warnings))
+        if self.facts.warnings:
+            pulumi.log.warn("\n".join(self.facts.warnings))
         return host
 
     def _cluster(self, owner: pulumi.Output[str], host: pulumi.Resource) -> Any:
@@ -103,10 +120,9 @@ class Kind(Target):
         def command(verb: str) -> pulumi.Output[str]:
             return owner.apply(lambda owner: shell.command(verb, owner, shape.name))
 
-        kind = "" if shape.settings.host or mode.planning() else str(program(KIND))
         return self._run(
             "cluster",
-            shell.cluster_script(shape, kind),
+            shell.cluster_script(shape, self.facts.program),
             # In the other order, the old cluster's `delete` would remove the new one.
             self._opts(host).merge(pulumi.ResourceOptions(delete_before_replace=True)),
             create=command("create"),

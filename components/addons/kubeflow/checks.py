@@ -1,27 +1,40 @@
 """Follow a visitor without a session from Kubeflow's gateway to the page that asks for a password."""
 
 import re
+from collections.abc import Iterator
+from functools import partial
 from urllib.parse import urljoin, urlsplit
 
 import requests
 
-from ...config.problems import Failure
-from ..deployed import Deployed
-from ..findings import Skipped
-from ..forwarding import forwarded
-from .web import REQUEST_SECONDS, loopback_session
+from ....config.problems import Failure
+from ...checks import Check, Skipped
+from ...deployed import Deployed
+from ...kube import Object
+from ...kube.forwarding import REQUEST_SECONDS, loopback_session
 
 MAX_HOPS = 10
 # oauth2-proxy answers 403 with a button that leads here.
 START_PATH = "/oauth2/start"
 _PASSWORD_FIELD = re.compile(r"""<input[^>]+type=["']?password""")
+# Upstream's manifests make these, without gpuyard's label.
+NAMESPACES = ("auth", "kubeflow", "kubeflow-system", "oauth2-proxy")
+
+
+def checks(deployed: Deployed) -> Iterator[Check]:
+    if "kubeflow" in deployed.endpoints:
+        yield Check("Kubeflow login", partial(login_page, deployed))
+
+
+def is_platform(deployed: Deployed, pod: Object) -> bool | None:
+    return ("kubeflow" in deployed.endpoints and pod["metadata"]["namespace"] in NAMESPACES) or None
 
 
 def login_page(stack: Deployed) -> str:
     if stack.simulated:
         raise Skipped("no page is served on a sandbox")
     endpoint = stack.endpoints["kubeflow"]
-    with forwarded(stack, endpoint) as forward:
+    with stack.forwarded(endpoint) as forward:
         return follow(forward.url, urlsplit(stack.public_url("kubeflow") or endpoint["url"]).netloc)
 
 

@@ -4,29 +4,28 @@ import secrets
 import shlex
 import time
 from base64 import b64decode
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from importlib.resources import files
 from typing import Any
 
 import requests
 
-from ...components import health
-from ...components.addons.ray.spec import NAME, NAMESPACE, TOKEN_KEY
-from ...components.health.causes import likely_cause
-from ...components.health.diagnosis import UNFINISHED, Diagnosis
-from ...components.health.placement import requested
-from ...components.kube import Object, is_true, wait_for
-from ...config.pools import GPU_RESOURCE
-from ...config.problems import Failure
-from .. import interrupts
-from ..deployed import Deployed
-from ..findings import PROGRESS_SECONDS, Skipped
-from ..forwarding import forwarded
-from ..toolchain import say
-from .cluster import members
-from .ray_driver import MARK
-from .web import REQUEST_SECONDS, loopback_session
+from ....config.pools import GPU_RESOURCE
+from ....config.problems import Failure
+from ... import health
+from ...checks import PROGRESS_SECONDS, Check, Skipped, progress
+from ...deployed import Deployed
+from ...health.causes import likely_cause
+from ...health.diagnosis import UNFINISHED, Diagnosis
+from ...health.placement import requested
+from ...kube import Object, is_true, wait_for
+from ...kube.forwarding import REQUEST_SECONDS, loopback_session
+from ...machine import interrupts
+from .check_driver import MARK
+from .spec import NAME, NAMESPACE, TOKEN_KEY
 
 ENDED = ("SUCCEEDED", "FAILED", "STOPPED")
 STOP_SECONDS = 60
@@ -43,7 +42,7 @@ class RayJob:
     name: str
 
     def submit(self, on_gpu: bool) -> None:
-        driver = files(__package__).joinpath("ray_driver.py").read_text()
+        driver = files(__package__).joinpath("check_driver.py").read_text()
         probe = files(health).joinpath("cuda_probe.py").read_text()
         entrypoint = shlex.join(["python", "-c", driver, *[probe] * on_gpu])
         self._call("POST", "", {"submission_id": self.name, "entrypoint": entrypoint})
@@ -96,11 +95,21 @@ class RayJob:
 _HEAD_LOG = f"See `kubectl -n {NAMESPACE} logs -l ray.io/node-type=head --all-containers`."
 
 
+def checks(deployed: Deployed) -> Iterator[Check]:
+    if "ray" in deployed.endpoints:
+        yield Check("Ray job", partial(run_job, deployed, deployed.seconds))
+
+
+def is_platform(deployed: Deployed, pod: Object) -> bool | None:
+    """False for a worker, which waits for as long as its pool is full."""
+    return False if pod["metadata"].get("labels", {}).get("ray.io/node-type") == "worker" else None
+
+
 def run_job(stack: Deployed, seconds: float) -> str:
     if stack.simulated:
         raise Skipped("Ray does not run on a sandbox; `gpuyard rehearse` places its pods")
     on_gpu = _wants_gpu(stack)
-    with forwarded(stack, stack.endpoints["ray"]) as forward:
+    with stack.forwarded(stack.endpoints["ray"]) as forward:
         job = RayJob(forward.url, _token(stack), f"gpuyard-verify-{secrets.token_hex(4)}")
         try:
             job.submit(on_gpu)
@@ -125,7 +134,7 @@ def _wants_gpu(stack: Deployed) -> bool:
     if not pools:
         raise Skipped("Ray has no worker group")
     for pool in pools:
-        nodes = members(stack, pool)
+        nodes = stack.nodes_of(pool)
         if not nodes:
             raise Skipped(f"it might wake pool {pool.name}; --scale does")
         if on_gpu and all(Diagnosis(stack.kube).free_gpus(node) < gpus[pool.name] for node in nodes):
@@ -152,7 +161,7 @@ def _await(stack: Deployed, job: RayJob, seconds: float) -> None:
         waited = time.monotonic() - start
         if waited >= seconds:
             raise Failure(f"It did not finish in {seconds:.0f} s. {_holdup(stack)}")
-        say(f"{'...':9} Ray job, after {waited:.0f} s: {_holdup(stack)}")
+        progress(f"Ray job, after {waited:.0f} s: {_holdup(stack)}")
 
 
 def _holdup(stack: Deployed) -> str:

@@ -3,22 +3,18 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from ...components.addon import PART_OF
-from ...components.checks import Concern
-from ...components.health.causes import allocatable_gpus, not_ready
-from ...components.health.diagnosis import NODES, PODS, UNFINISHED, Diagnosis
-from ...components.health.placement import in_pool, is_unplaced
-from ...components.kube import KubeError, Object, is_true, label_selector, wait_for
 from ...config.pools import Pool
 from ...config.problems import Failure
+from ..addon import PART_OF, Addon
+from ..checks import Concern, Skipped, listed
 from ..deployed import Deployed
-from ..findings import Skipped, listed
+from ..kube import KubeError, Object, is_true, label_selector, wait_for
+from .causes import allocatable_gpus, not_ready
+from .diagnosis import NODES, PODS, UNFINISHED, Diagnosis
+from .placement import in_pool, is_unplaced
 
 # A pod this young may only be starting.
 STARTING_SECONDS = 60
-# Upstream's manifests make Kubeflow's, without gpuyard's label.
-KUBEFLOW_NAMESPACES = ("auth", "kubeflow", "kubeflow-system", "oauth2-proxy")
-TENANTS_POD = "vcluster.loft.sh/managed-by"
 
 
 def reachable(stack: Deployed) -> str:
@@ -34,10 +30,6 @@ def reachable(stack: Deployed) -> str:
             cure = "Check that the cluster is running, and that it admits this machine's address."
         raise Failure(f"{error}\n{cure}") from None
     return f"Kubernetes {version} at {stack.kube.server}"
-
-
-def members(stack: Deployed, pool: Pool) -> list[Object]:
-    return stack.kube.items(NODES, labelSelector=label_selector(dict(pool.selector)))
 
 
 def nodes_ready(stack: Deployed, pools: Sequence[Pool]) -> str:
@@ -63,7 +55,7 @@ def nodes_ready(stack: Deployed, pools: Sequence[Pool]) -> str:
 
 def gpus_as_declared(stack: Deployed, pool: Pool) -> str:
     assert pool.gpu is not None
-    wanted, nodes = pool.gpu.allocatable, members(stack, pool)
+    wanted, nodes = pool.gpu.allocatable, stack.nodes_of(pool)
     if not nodes:
         raise Skipped("the pool has no node")
     diagnosis = Diagnosis(stack.kube, stack.pools)
@@ -76,17 +68,15 @@ def gpus_as_declared(stack: Deployed, pool: Pool) -> str:
     return f"{wanted} allocatable on {'its node' if len(nodes) == 1 else f'each of {len(nodes)} nodes'}"
 
 
-def pods_running(stack: Deployed, seconds: float) -> str:
+def pods_running(stack: Deployed, addons: Sequence[type[Addon]]) -> str:
     """A pod of the platform that is not ready fails the check. A user's pod that waits is only told of."""
     labelled = stack.kube.items("/api/v1/namespaces", labelSelector=label_selector(PART_OF))
     namespaces = {"kube-system", *(namespace["metadata"]["name"] for namespace in labelled)}
     namespaces |= {endpoint["namespace"] for endpoint in stack.endpoints.values()}
-    namespaces.update(KUBEFLOW_NAMESPACES if "kubeflow" in stack.endpoints else ())
 
     def is_platform(pod: Object) -> bool:
-        labels = pod["metadata"].get("labels", {})
-        is_users = labels.get("ray.io/node-type") == "worker" or TENANTS_POD in labels
-        return pod["metadata"]["namespace"] in namespaces and not is_users
+        said = {kind.is_platform(stack, pod) for kind in addons}
+        return False not in said and (True in said or pod["metadata"]["namespace"] in namespaces)
 
     def unready() -> list[Object]:
         pods = stack.kube.items(PODS, fieldSelector=UNFINISHED)
@@ -96,7 +86,7 @@ def pods_running(stack: Deployed, seconds: float) -> str:
 
     wait_for(
         lambda: not any(is_platform(pod) and _age(pod) < STARTING_SECONDS for pod in unready()),
-        min(seconds, STARTING_SECONDS),
+        min(stack.seconds, STARTING_SECONDS),
         2,
     )
     stuck = unready()

@@ -1,35 +1,29 @@
 """The checks that run a pod on a pool: CUDA, and the way up from zero and back."""
 
 import time
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 
-from ...components.checks import Concern
-from ...components.health.causes import allocatable_gpus
-from ...components.health.diagnosis import Diagnosis
-from ...components.health.gpu_job import check_job
-from ...components.health.gpu_run import BUSY, CheckFailure, PoolCheck
-from ...components.kube import Object, is_true, wait_for
-from ...components.sandbox.simulator.kubelets import MESSAGE as NOT_EXECUTED
-from ...config import StackError, load_file
 from ...config.pins import images
 from ...config.pools import Pool
 from ...config.problems import Failure
-from ..deployed import Deployed, stack_file
-from ..findings import OnlyScheduled, Skipped, listed
-from .cluster import members
+from ..checks import Concern, OnlyScheduled, Skipped, listed
+from ..deployed import Deployed
+from ..kube import Object, is_true, wait_for
+from ..sandbox.simulator.kubelets import MESSAGE as NOT_EXECUTED
+from .causes import allocatable_gpus
+from .diagnosis import Diagnosis
+from .gpu_job import check_job
+from .gpu_run import BUSY, CheckFailure, PoolCheck
 
 PATIENCE_SECONDS = 45
 
 
 @dataclass(frozen=True)
-class PoolTrials:
+class PoolChecks:
     stack: Deployed
-    namespace: str
 
     def cuda(self, pool: Pool, seconds: float) -> str:
-        nodes = members(self.stack, pool)
+        nodes = self.stack.nodes_of(pool)
         if not nodes:
             raise Skipped("the pool has no node" + ("" if pool.min else "; --scale wakes it"))
         if not any(is_true(node, "Ready") and allocatable_gpus(node) for node in nodes):
@@ -59,10 +53,10 @@ class PoolTrials:
 
     def empties(self, pool: Pool, seconds: float) -> str:
         start = time.monotonic()
-        if wait_for(lambda: not members(self.stack, pool), seconds, 2):
+        if wait_for(lambda: not self.stack.nodes_of(pool), seconds, 2):
             return f"back to zero in {time.monotonic() - start:.0f} s"
         diagnosis = Diagnosis(self.stack.kube)
-        pods = [pod for node in members(self.stack, pool) for pod in diagnosis.pods_on(node)]
+        pods = [pod for node in self.stack.nodes_of(pool) for pod in diagnosis.pods_on(node)]
         fact = f"It still has a node after {seconds:.0f} s"
         if holders := [
             f"{p['metadata']['namespace']}/{p['metadata']['name']}" for p in pods if _holds_node(p)
@@ -71,15 +65,13 @@ class PoolTrials:
         raise Failure(f"{fact}, with nothing to do. That node costs money: see the autoscaler's log.")
 
     def _check(self, pool: Pool, gpus: int, patience: float) -> PoolCheck:
-        job = check_job(pool, self.namespace, self._image, self.stack.runtime_class(pool))
+        job = check_job(pool, self.stack.namespace, self._image, self.stack.runtime_class(pool))
         return PoolCheck(self.stack.kube, pool.name, 1, gpus, job, self.stack.pools, patience)
 
-    @cached_property
+    @property
     def _image(self) -> str:
         """The stack's own, for nodes that cannot reach a public registry."""
-        with suppress(StackError):
-            return load_file(stack_file(self.stack.project, self.stack.name)).gpu.check.image
-        return images.GPU_CHECK
+        return self.stack.settings.gpu.check.image if self.stack.settings else images.GPU_CHECK
 
 
 def _holds_node(pod: Object) -> bool:
