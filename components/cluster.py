@@ -14,6 +14,7 @@ from ..config.problems import Problem
 from ..config.stack import Stack
 from . import mode
 from .checks import Check
+from .cloud import Cloud
 from .declarations import Component
 
 if TYPE_CHECKING:
@@ -79,6 +80,8 @@ class Cluster:
     foreign_namespaces: frozenset[str] = frozenset()
     # Stack outputs of the target's own.
     outputs: Mapping[str, Any] = field(default_factory=dict)
+    # None off AWS.
+    cloud: Cloud | None = None
 
     @property
     def gpu_pools(self) -> tuple[Pool, ...]:

@@ -10,6 +10,7 @@ import pulumi
 from ..config.pins.charts import Chart
 from ..config.stack import Stack
 from .artifacts import Artifact
+from .footprint import Footprint
 
 
 class Component(pulumi.ComponentResource):
@@ -32,3 +33,8 @@ class Component(pulumi.ComponentResource):
     def artifacts(cls, stack: Stack) -> Iterator[Artifact]:
         """All that it gets from outside: its charts, and any downloads and images. It reads no network."""
         yield from cls.charts(stack)
+
+    @classmethod
+    def footprint(cls, stack: Stack) -> Footprint:
+        """What it takes up in a cluster, for rehearsals, the capacity check and monitoring."""
+        return Footprint()
