@@ -114,13 +114,18 @@ def _lost_resources(record, resources):
         subject = f"{before.type}::{before.name}"
         if before.urn not in successors:
             yield subject, "would be deleted"
-        elif (facts := _facts(successors[before.urn], old_urns)) != before.inputs:
-            keys = sorted(key for key in facts | before.inputs if facts.get(key) != before.inputs.get(key))
+        elif keys := _forced(before.inputs, successors[before.urn], old_urns):
             yield subject, f"would be replaced for its {', '.join(keys)}"
         elif subject in record["steps"]:
             for key, fate in steps.differences(record["steps"][subject], successors[before.urn]):
                 if f"{before.type.rpartition(':')[2]}.{key}" not in INTENDED:
                     yield subject, fate
+
+
+def _forced(recorded, resource, old_urns):
+    facts, ignored = _facts(resource, old_urns), ignored_paths(resource)
+    heeded = [key for key in recorded if not any(paths.parse(key)[: len(skip)] == skip for skip in ignored)]
+    return sorted(key for key in {*facts, *heeded} if facts.get(key) != recorded.get(key))
 
 
 def _lost_classes(record):
