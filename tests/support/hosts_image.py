@@ -38,7 +38,7 @@ def require():
 
 
 @contextmanager
-def _once(name):
+def cached_folder(name):
     """Yields a cached folder, and whether it has yet to be filled."""
     folder = cache_dir() / "tests" / name
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -52,7 +52,7 @@ def _once(name):
 
 
 def root():
-    with _once("host-root-1") as (folder, empty):
+    with cached_folder("host-root-1") as (folder, empty):
         if empty:
             options = ("--variant=minbase", f"--include={_PACKAGES}")
             subprocess.run(["debootstrap", *options, "bookworm", folder], check=True, capture_output=True)
@@ -69,7 +69,7 @@ def binaries():
         "etcdctl": etcd / "etcdctl",
     }
     busybox = (root() / "bin/busybox").read_bytes()
-    with _once(f"host-programs-{RELEASE}-2") as (folder, empty):
+    with cached_folder(f"host-programs-{RELEASE}-3") as (folder, empty):
         if empty:
             for name, path in found.items():
                 shutil.copy(path, folder / name)
@@ -85,7 +85,12 @@ def binaries():
 
 def _node_names():
     flannel = ("flannel:v0.28.9", "flannel-cni-plugin:v1.9.1-flannel3")
-    return [pins.PAUSE_IMAGE, "test.invalid/busybox:1", *(f"ghcr.io/flannel-io/{name}" for name in flannel)]
+    others = (
+        pins.PAUSE_IMAGE,
+        "test.invalid/busybox:1",
+        "registry.k8s.io/networking/kube-network-policies:v1.0.0",
+    )
+    return [*others, *(f"ghcr.io/flannel-io/{name}" for name in flannel)]
 
 
 def _server_names(folder):
@@ -97,7 +102,8 @@ def _server_names(folder):
 def _flannel():
     """Stand-ins for flannel's programs. They answer the chart's probes, and route nothing."""
     serve = b"#!/bin/sh\nmkdir -p /www; touch /www/healthz /www/readyz; exec httpd -f -p 8081 -h /www\n"
-    return {"flannel": b"", "opt/bin/install-conf": b"#!/bin/sh\n", "opt/bin/flanneld": serve}
+    idle = {"opt/bin/install-conf": b"#!/bin/sh\n", "bin/netpol": b"#!/bin/sh\nexec sleep 999999\n"}
+    return {"flannel": b"", "opt/bin/flanneld": serve, **idle}
 
 
 def _server_files(folder, busybox):

@@ -4,6 +4,7 @@ set -eu
 RUN=/run/stand-ins
 MODULE=/usr/share/stand-in-nvidia-module
 TRACE=/var/log/stand-ins.log
+SKIPPED_PHASES=addon
 name=$1
 shift
 
@@ -51,15 +52,21 @@ nvidia_smi() {
   fi
 }
 
+pod_network() {
+  mkdir -p /etc/cni/net.d
+  echo '{"cniVersion": "0.3.1", "name": "stand-in", "plugins": [{"type": "bridge", "bridge": "cni0",
+    "isGateway": true, "ipam": {"type": "host-local", "subnet": "10.250.0.0/24"}}]}' >/etc/cni/net.d/05-stand-in.conflist
+}
+
+load_images() { ctr -n k8s.io images import "/opt/real/$1.tar"; }
+
 # Debian's containerd, with the settings that a container needs.
 containerd() {
   if [[ ${1:-} == --version ]]; then
     echo "containerd containerd.io v2.1.0 stand-in"
     return
   fi
-  mkdir -p /etc/cni/net.d
-  echo '{"cniVersion": "0.3.1", "name": "stand-in", "plugins": [{"type": "bridge", "bridge": "cni0",
-    "isGateway": true, "ipam": {"type": "host-local", "subnet": "10.250.0.0/24"}}]}' >/etc/cni/net.d/05-stand-in.conflist
+  pod_network
   sed -e 's/SystemdCgroup = true/SystemdCgroup = false/' \
     -e '/^sandbox_image/a restrict_oom_score_adj = true\ndisable_apparmor = true\ncni.bin_dir = "/usr/lib/cni"' \
     /etc/containerd/config.toml >$RUN/containerd.toml
@@ -72,11 +79,11 @@ kubeadm() {
   echo "kubeadm $*" >>$TRACE
   case "$1 ${2:-}" in
   "init --config")
-    ctr -n k8s.io images import /opt/real/server.tar
-    options=(--skip-phases addon)
+    load_images server
+    options=(--skip-phases "$SKIPPED_PHASES")
     ;&
   "join --config")
-    ctr -n k8s.io images import /opt/real/node.tar
+    load_images node
     ;&
   upgrade*)
     # The kernel is shared, containerd is older than it says, and there is no CoreDNS.
@@ -96,6 +103,9 @@ kubelet() {
     --enforce-node-allocatable '' --fail-swap-on=false --oom-score-adj 0 --eviction-hard 'memory.available<1Mi' \
     --image-gc-high-threshold 100
 }
+
+# shellcheck source=/dev/null
+[[ ! -e /opt/real/host.sh ]] || source /opt/real/host.sh
 
 case $name in
 power-on) power_on ;;
