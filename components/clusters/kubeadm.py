@@ -101,6 +101,12 @@ def flannel_values(pod_cidr: str, wireguard: bool, server: pulumi.Input[str]) ->
             "backend": "wireguard" if wireguard else "vxlan",
             "args": ["--ip-masq", "--kube-subnet-mgr", *interfaces],
         },
+        # flannel alone accepts NetworkPolicies and enforces none.
+        "netpol": {
+            "enabled": True,
+            # By default it logs each connection, and serves metrics on all of the host's addresses.
+            "args": ["--hostname-override=$(MY_NODE_NAME)", "--metrics-bind-address=127.0.0.1:9080"],
+        },
     }
 
 
