@@ -1,0 +1,25 @@
+#!/bin/bash
+# Gives a booted host what a loaded driver shows: libraries, device files and PCI entries. Each device is /dev/null.
+set -euo pipefail
+cards=$1 libraries=$(dirname /usr/lib/*-linux-gnu/libc.so.6)
+
+cp /opt/real/lib{cuda,nvidia-ml}.so.* "$libraries"
+ldconfig
+ln -s /opt/real/nvidia-cdi-hook /usr/bin/
+for device in nvidiactl nvidia-uvm nvidia-uvm-tools $(seq -f nvidia%g 0 $((cards - 1))); do
+  mknod -m 666 "/dev/$device" c 1 3
+done
+
+# Pods read these through their own mount of /sys, where a link into /run leads nowhere.
+cp -rL /sys/bus/pci/devices /sys/bus/pci/plain
+rm /sys/bus/pci/devices
+mkdir /sys/bus/pci/devices
+for number in $(seq "$cards"); do
+  mv "/sys/bus/pci/plain/$number" "/sys/bus/pci/devices/0000:0$number:00.0"
+  cd "/sys/bus/pci/devices/0000:0$number:00.0"
+  cp vendor subsystem_vendor
+  cp device subsystem_device
+  echo -1 >numa_node
+  touch resource
+  head -c 256 /dev/zero >config
+done
