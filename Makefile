@@ -1,8 +1,9 @@
 PYTHON ?= python3
 STACK ?= dev
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n 2 --dist loadfile
 
-.PHONY: setup up down test lint bench generated
+.PHONY: setup up down test test-all lint bench generated
 
 # Touched last, so that an interrupted install is taken up again.
 .venv/installed: pyproject.toml
@@ -20,8 +21,13 @@ up: .venv/installed
 down: .venv/installed
 	$(BIN)/gpuyard down --stack '$(STACK)'
 
-test: setup
-	$(BIN)/pytest $(ARGS)
+test: .venv/installed
+	$(PYTEST) -m unit $(ARGS)
+
+# Without the published charts, the tests that need them are skipped.
+test-all: setup
+	-PYTHONPATH=tests $(BIN)/python -m support.chart_data
+	$(PYTEST) -m 'not live' -ra $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from support.paths import GPUYARD, shared
+from support.paths import GPUYARD, STACKS
 
 from .measuring import ROOT, Figure, Sample, at_most, sample, side_by_side
 
@@ -52,7 +52,7 @@ program()
 
 
 def platform(scratch: Path) -> Iterator[Figure]:
-    stack, census = shared("stacks", "eks-platform.yaml"), scratch / "census.json"
+    stack, census = STACKS / "eks-platform.yaml", scratch / "census.json"
     count = len(_census(stack, census)["types"])
     ours, bare = side_by_side(lambda: _evaluate(stack), lambda: sample([sys.executable, "-c", BARE, census]))
     yield at_most(f"Evaluating eks-platform.yaml ({count} resources)", ours.seconds, bare.seconds, "s", 1.25)
@@ -70,7 +70,7 @@ def hosts(scratch: Path) -> Iterator[Figure]:
 
 
 def error(scratch: Path) -> Iterator[Figure]:
-    config = yaml.safe_load(shared("stacks", "eks-platform.yaml").read_text())["config"]
+    config = yaml.safe_load((STACKS / "eks-platform.yaml").read_text())["config"]
     config["gpuyard:ray"] = {"enable": True}
     file = scratch / "wrong.yaml"
     file.write_text(yaml.safe_dump({"config": config}))

@@ -13,4 +13,4 @@ os.environ |= {
 }
 
 pytest.register_assert_rewrite("support")
-pytest_plugins = ["support.fixtures"]
+pytest_plugins = ["pytester", "support.fixtures", "support.tiers"]

@@ -14,7 +14,7 @@ from gpuyard.config import StackError, parse
 from gpuyard.config.aws import catalogue
 from gpuyard.config.files import read_file
 from gpuyard.config.pins.aws import EKS_EXTENDED_SUPPORT
-from support.paths import GPUYARD, shared
+from support.paths import GPUYARD, STACKS
 from support.stand_ins.aws_account import acceptance, ec2, eks, gpu_pool
 
 
@@ -30,7 +30,7 @@ def in_standard_support(monkeypatch):
 
 
 def test_the_batch_stack_idles_cheaply_with_nothing_on_gpus():
-    config = read_file(shared("stacks", "eks-autoscale.yaml")).config
+    config = read_file(STACKS / "eks-autoscale.yaml").config
     full = cost(config)
     assert (
         full.idle == pytest.approx((0.10 + 0.045 + 0.005 + 0.096) * 730 + 1 + 100 * 0.08) and full.idle < 200

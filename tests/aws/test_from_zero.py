@@ -106,6 +106,7 @@ def test_reservations_then_spot_then_on_demand():
     assert first("system", "open") == {"system"}
 
 
+@pytest.mark.contract
 def test_the_values_are_the_charts_and_the_users_come_last():
     graph = planned(eks(autoscaler={"idleMinutes": 3, "values": {"extraArgs": {"expander": "random"}}}))
     values = graph.releases["cluster-autoscaler"].inputs["values"]

@@ -12,6 +12,8 @@ from support.moto_server import cli_bin, running_moto
 from support.stand_ins.aws_account import ACCOUNT, OWN_AMI, StandInAccount, acceptance, ec2, eks, gpu_pool
 from support.terraform import Terraform, field_name, merged
 
+pytestmark = pytest.mark.contract
+
 NOT_IN_MOTO = (":Addon", ":AccessEntry", ":AccessPolicyAssociation", ":PodIdentityAssociation", ":Tag")
 SUBNETS = {"subnet-0000000a": ("a", "vpc-00000001"), "subnet-0000000b": ("b", "vpc-00000001")}
 RESERVED = {"reservation": "cr-0123456789abcdef0", "zone": "us-east-1f"}

@@ -23,6 +23,8 @@ from gpuyard.config.problems import Failure
 from support.moto_server import cli_bin, running_moto
 from support.stand_ins.aws_account import ACCOUNT, ec2, eks, gpu_pool
 
+pytestmark = pytest.mark.contract
+
 ROLE = {"aws:assumeRoles": [{"roleArn": f"arn:aws:iam::{ACCOUNT}:role/deployer"}]}
 KEYS = {"aws:accessKey": "STACKKEY", "aws:secretKey": "secret"}
 

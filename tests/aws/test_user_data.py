@@ -4,6 +4,7 @@ import email
 import subprocess
 from base64 import b64decode
 
+import pytest
 import yaml
 
 from support.paths import ROOT
@@ -54,6 +55,7 @@ def test_ubuntu_does_not_join_after_a_failed_command(tmp_path):
     assert not (tmp_path / "log").exists()
 
 
+@pytest.mark.contract
 def test_shellcheck_passes():
     subprocess.run([shellcheck(), ROOT / "components/clusters/eks/join_ubuntu.sh"], check=True)
 

@@ -10,11 +10,11 @@ import yaml
 from gpuyard.cli.commands.schema import schema_text
 from gpuyard.config import load_file
 from gpuyard.config.reference import reference
-from support.paths import ROOT, shared
+from support.paths import ROOT, STACKS
 from support.stacks import planned
 
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/*.md")])
-ACCEPTANCE = ["ec2-k3s", "eks-autoscale", "eks-platform", "k3s-ray-kubeflow", "kind-vcluster", "kubeadm-lab"]
+ACCEPTANCE = sorted(file.stem for file in STACKS.glob("*.yaml"))
 SCHEMA = jsonschema.Draft202012Validator(json.loads(schema_text()))
 
 
@@ -40,7 +40,7 @@ def test_every_stack_in_the_manual_plans(config, tmp_path):
 
 @pytest.mark.parametrize("name", ACCEPTANCE)
 def test_an_acceptance_stack_plans_unchanged(name):
-    file = shared("stacks", f"{name}.yaml")
+    file = STACKS / f"{name}.yaml"
     assert planned(load_file(file)).releases
     SCHEMA.validate(yaml.safe_load(file.read_text()))
 

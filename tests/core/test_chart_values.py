@@ -6,9 +6,11 @@ from gpuyard.components.addons.gpu.values import device_plugin_values, operator_
 from gpuyard.components.cluster import GpuSupply
 from gpuyard.config import parse
 from gpuyard.config.pins import charts
-from support.paths import shared
+from support import chart_data
 from support.stacks import planned, sandbox
-from support.upstream import check_values, unknown_keys
+from support.upstream import check_values, load, unknown_keys
+
+pytestmark = pytest.mark.contract
 
 POOLS = {"cpu": {}, "sliced": {"gpu": {"timeSlicing": 2}, "taints": ["a=b"]}}
 
@@ -36,6 +38,8 @@ def test_a_misspelt_key_fails():
 
 @pytest.mark.parametrize("chart", charts.ALL, ids=str)
 def test_the_data_is_that_of_the_pinned_chart(chart):
-    source = shared("upstream", chart.name, "SOURCE.txt").read_text()
-    assert f"chart version: {chart.version}\n" in source
-    assert chart.repository in source
+    data = chart_data.folder(chart.name)
+    if (data / "SOURCE.txt").exists():
+        assert chart.repository in (data / "SOURCE.txt").read_text()
+    else:
+        assert load(chart.name, "Chart.yaml")["version"] == chart.version

@@ -13,7 +13,7 @@ from gpuyard.config import load_file
 from gpuyard.config.pins import images
 from support import upstream
 from support.clusters import make_namespace
-from support.paths import ROOT, shared
+from support.paths import ROOT, STACKS
 from support.ray_env import KFP, TRAINING, ray_env
 from support.stacks import planned
 
@@ -25,7 +25,7 @@ GPU = {"GPU": 1}
 
 @pytest.fixture(scope="module")
 def graph():
-    return planned(load_file(shared("stacks", "eks-platform.yaml")))
+    return planned(load_file(STACKS / "eks-platform.yaml"))
 
 
 @pytest.fixture(scope="module")

@@ -19,6 +19,8 @@ from support.ray_env import TRAINING
 from support.ray_processes import DASHBOARD, PATIENCE, StandInKubeRay, island, reported
 from support.stacks import planned, sandbox
 
+pytestmark = pytest.mark.contract
+
 EXAMPLES = ROOT / "examples"
 SMALL = "--cpu --samples 2048"
 

@@ -18,7 +18,7 @@ from gpuyard.components.machine.programs import program
 from gpuyard.config import load_file, parse
 from gpuyard.config.pins.programs import KUBERNETES_SERVER
 from gpuyard.config.problems import Failure
-from support.paths import ROOT, shared
+from support.paths import ROOT, STACKS
 from support.stacks import planned
 from support.tools import shellcheck
 from support.upstream import check_values
@@ -41,7 +41,7 @@ def stack(target, workers=2, **cluster):
 
 @pytest.mark.parametrize("name", ["k3s-ray-kubeflow", "kubeadm-lab", "ec2-k3s"])
 def test_every_add_on_of_an_acceptance_stack_waits_for_every_node(name):
-    graph = planned(load_file(shared("stacks", f"{name}.yaml")))
+    graph = planned(load_file(STACKS / f"{name}.yaml"))
     releases = [release for name, release in graph.releases.items() if name != "flannel"]
     assert releases and len(graph.all("gpuyard:Node")) >= 3
     assert all(graph.waits_for(release, node) for release in releases for node in graph.all("gpuyard:Node"))
@@ -76,6 +76,7 @@ def test_the_state_grows_in_step_with_the_hosts():
 
 
 @pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.contract
 def test_shellcheck_passes_the_scripts_as_hosts_get_them(target, tmp_path):
     graph = planned(stack(target))
     (tmp_path / "probe").write_text(graph.one("Command", "main-gpu0-probe").inputs["stdin"])
@@ -93,6 +94,7 @@ def test_shellcheck_passes_the_scripts_as_hosts_get_them(target, tmp_path):
         assert result.returncode == 0, result.stdout
 
 
+@pytest.mark.contract
 def test_kubeadm_accepts_both_of_its_configs(tmp_path):
     settings = parse(stack("kubeadm", version="1.34", apiAddress="api.example.com")).cluster
     worker = kubeadm.worker_config()[0] | kubeadm.discovery(
@@ -106,6 +108,7 @@ def test_kubeadm_accepts_both_of_its_configs(tmp_path):
         assert result.returncode == 0, result.stderr
 
 
+@pytest.mark.contract
 def test_flannel_has_the_pod_range_and_only_keys_of_its_chart():
     values = planned(stack("kubeadm", podCidr="10.128.0.0/14")).releases["flannel"].inputs["values"]
     assert values["podCidr"] == "10.128.0.0/14"
@@ -118,7 +121,7 @@ def test_the_device_plugin_grants_gpus_by_mounts():
 
 
 def test_the_device_plugin_names_cards_by_index_where_there_is_a_jetson():
-    graph = planned(load_file(shared("stacks", "kubeadm-lab.yaml")))
+    graph = planned(load_file(STACKS / "kubeadm-lab.yaml"))
     assert graph.releases["nvidia-device-plugin"].inputs["values"]["deviceIDStrategy"] == "index"
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from gpuyard.config import load_file
 from gpuyard.config.pins import kind as pins
-from support.paths import ROOT, shared
+from support.paths import ROOT, STACKS
 from support.stacks import planned
 
 POOL = {"count": 2, "gpu": {"count": 1}}
@@ -17,7 +17,7 @@ def triggers(stack):
 
 
 def test_the_workstation_stack_installs_nothing_until_every_worker_has_its_cards():
-    graph = planned(load_file(shared("stacks", "kind-vcluster.yaml")))
+    graph = planned(load_file(STACKS / "kind-vcluster.yaml"))
     assert [worker["cards"] for worker in graph.plan.outputs["kind"]["workers"].values()] == [[0], [1], [2]]
     operator = graph.releases["gpu-operator"]
     assert operator.inputs["values"]["driver"] == operator.inputs["values"]["toolkit"] == {"enabled": False}

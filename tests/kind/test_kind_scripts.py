@@ -18,6 +18,8 @@ from support.paths import ROOT
 from support.stand_ins.workstation import FRESH, READY, Workstation, need_mount_namespaces
 from support.tools import shellcheck
 
+pytestmark = pytest.mark.contract
+
 KUBEADM = Package("kubernetes-node", "1.34.3", ("kubeadm",), (1, 34), (1, 37), ("version", "-o", "short"))
 GPUS = {"workers": {"count": 2, "gpu": {"count": 1}}}
 CPUS = {"cpu": {}}

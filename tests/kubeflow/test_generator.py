@@ -15,6 +15,8 @@ from gpuyard.components.helm.charts import helm
 from gpuyard.config.problems import Failure
 from support.stand_ins.kubeflow_source import crd, layer_of, obj
 
+pytestmark = pytest.mark.contract
+
 AWKWARD = 'it\'s {{ .Values.x }} "q" \\n <&> é 😀\n---\nkind: Pod'
 CONFIG = obj("ConfigMap", "config", data={"plain": "a", "file.yaml": "outer:\n  inner: [1]\n  other: b\n"})
 SECRET = obj("Secret", "login", stringData={"password": "published-default"})

@@ -46,7 +46,7 @@ def cluster_is(monkeypatch):
 
 @pytest.mark.parametrize("name", ["eks-platform", "k3s-ray-kubeflow"])
 def test_the_acceptance_stacks_get_every_layer_and_plan_writes_nothing(name, tmp_path, monkeypatch):
-    stack = load_file(paths.shared("stacks", f"{name}.yaml"))
+    stack = load_file(paths.STACKS / f"{name}.yaml")
     monkeypatch.chdir(tmp_path)
     graph = stacks.planned(stack)
     assert layers(graph) >= {layer.name for layer in LAYERS} | {"user-ml-example-com"}
@@ -248,6 +248,7 @@ def test_a_notebook_without_a_gpu_cannot_wake_a_gpu_node():
     assert kubeflow.notebook_pod(form(pools=pools), pool="l4")["tolerations"]
 
 
+@pytest.mark.contract
 def test_cert_manager_is_installed_only_where_it_is_needed_and_lacking():
     upstream.check_values("cert-manager", cert_manager_values())
     stack = parse(kubeflow.stack())

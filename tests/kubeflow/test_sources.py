@@ -78,12 +78,14 @@ def test_trainer_alone_needs_no_argo():
     assert [source.name for source in needed] == ["community-distribution", "jobset"]
 
 
+@pytest.mark.contract
 def test_a_missing_source_is_reported_with_the_reason(machine):
     stack = parse(kubeflow.stack())
     assert Kubeflow.unavailable(stack, ChartSource()) == {KUBEFLOW: "GPUYARD_OFFLINE is set"}
     assert "has no argo-workflows-" in Kubeflow.unavailable(stack, ChartSource(str(machine)))[KUBEFLOW]
 
 
+@pytest.mark.contract
 def test_a_remote_base_comes_from_its_verified_copy(machine):
     mirror = ChartSource(str(machine / "mirror"))
     other = publish(machine / "mirror", folder_of([obj("ConfigMap", "two")]), "other")
@@ -96,6 +98,7 @@ def test_a_remote_base_comes_from_its_verified_copy(machine):
         builds.prepare([Build(source, "layer", (replace(remote, address=f"{REMOTE}.1"),))], mirror)
 
 
+@pytest.mark.contract
 def test_a_warm_cache_needs_no_source_and_no_kustomize(machine, monkeypatch):
     layer = layer_of(machine, [obj("ConfigMap", "one")])
     first = chart.write(layer)

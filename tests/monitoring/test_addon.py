@@ -9,9 +9,9 @@ import yaml
 from gpuyard.components.addons.monitoring.values import alert_routing
 from gpuyard.components.helm.releases import merge
 from gpuyard.config import load_file, parse
-from support import upstream
+from support import chart_data, upstream
 from support.metrics import prometheus_tool
-from support.paths import shared
+from support.paths import STACKS
 from support.stacks import planned, problems, sandbox
 
 STACK, EXPORTER = "kube-prometheus-stack", "dcgm-exporter"
@@ -42,6 +42,7 @@ def test_it_is_off_unless_asked_for():
     assert any("has settings but is off" in warning for warning in graph.plan.warnings)
 
 
+@pytest.mark.contract
 def test_the_values_are_the_charts_own_keys():
     graph = monitored()
     upstream.check_values(STACK, values_of(graph), free_form=SUB_CHARTS)
@@ -49,12 +50,13 @@ def test_the_values_are_the_charts_own_keys():
     upstream.check_values(EXPORTER, values_of(graph, EXPORTER), free_form=["securityContext.privileged"])
 
 
+@pytest.mark.contract
 def test_the_rules_and_the_dashboard_read_only_fields_that_dcgm_has():
     graph = monitored()
     ours = json.dumps([graph.one("PrometheusRule").inputs, graph.one("ConfigMap").inputs])
     used = set(re.findall(r"DCGM_FI_\w+", ours))
     assert used
-    assert used <= set(re.findall(r"DCGM_FI_\w+", shared("upstream", EXPORTER, "values.yaml").read_text()))
+    assert used <= set(re.findall(r"DCGM_FI_\w+", (chart_data.folder(EXPORTER) / "values.yaml").read_text()))
 
 
 @pytest.mark.parametrize(
@@ -158,6 +160,7 @@ def test_no_secret_is_shown():
         ("alertname=Watchdog severity=none", "null"),
     ],
 )
+@pytest.mark.contract
 def test_alertmanager_sends_people_what_needs_them(tmp_path, labels, receiver):
     ours = alert_routing(slack="https://chat.example.com/hook", webhook="https://pager.example.com/hook")
     config = tmp_path / "alertmanager.yaml"
@@ -192,7 +195,7 @@ def test_bad_settings(settings, key, cure):
 
 
 def test_the_acceptance_stack():
-    graph = planned(load_file(shared("stacks", "eks-platform.yaml")))
+    graph = planned(load_file(STACKS / "eks-platform.yaml"))
     assert graph.plan.outputs["open"]["grafana"]["url"] == "http://localhost:3000"
     assert monitors(graph) == [("nvidia-dcgm-exporter", "gpu-operator"), ("yes", "ray")]
     assert "storageSpec" in values_of(graph)["prometheus"]["prometheusSpec"]

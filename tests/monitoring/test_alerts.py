@@ -2,6 +2,8 @@ import pytest
 
 from support.metrics import Scene, prometheus_tool, selector
 
+pytestmark = pytest.mark.contract
+
 MONITORING = {"enabled": True, "alerts": {"idleMinutes": 30}}
 POOLS = {
     "cpu": {"count": 1},

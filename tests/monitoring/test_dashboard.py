@@ -8,6 +8,8 @@ import pytest
 
 from support.metrics import Scene, selector
 
+pytestmark = pytest.mark.contract
+
 STACK = {
     "cluster": {"target": "sandbox"},
     "pools": {

@@ -10,6 +10,8 @@ from gpuyard.components.kube import wait_for
 from support.ray_processes import DASHBOARD, StandInKubeRay, island
 from support.stacks import planned, sandbox
 
+pytestmark = pytest.mark.contract
+
 # It runs where Ray is, and prints what it saw.
 CLIENT = f"""
 import json, sys

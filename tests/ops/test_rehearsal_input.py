@@ -11,7 +11,7 @@ from gpuyard.cli.rehearsal.workloads import crews
 from gpuyard.config import StackError
 from gpuyard.config.aws import catalogue
 from support.command_line import gpuyard, write_stack
-from support.paths import ROOT, shared
+from support.paths import ROOT, STACKS
 from support.stacks import sandbox
 
 TEMPLATE = {"spec": {"containers": [{"name": "main", "image": "x"}]}}
@@ -134,7 +134,7 @@ def test_an_instance_type_that_only_the_project_s_catalogue_has(tmp_path):
 
 
 def test_it_takes_the_real_target_s_supplies_without_its_key_or_hosts():
-    script = Script.of(shared("stacks", "k3s-ray-kubeflow.yaml"), None)
+    script = Script.of(STACKS / "k3s-ray-kubeflow.yaml", None)
     assert script.bundled.metrics_server
     assert script.bundled.storage_class == "local-path"
     assert "k3s" in script.cni.bin_dir

@@ -4,7 +4,7 @@ import pytest
 
 from gpuyard.cli.report.markdown import markdown
 from gpuyard.components.changes.hazards import Kind
-from support.paths import ROOT, shared
+from support.paths import ROOT, STACKS
 from support.report import GONE, config_of, edited, report_on
 
 ACCEPTANCE = ("ec2-k3s", "eks-autoscale", "eks-platform", "k3s-ray-kubeflow", "kind-vcluster", "kubeadm-lab")
@@ -145,7 +145,7 @@ CASES = [
 
 
 def stack(name):
-    return config_of((shared("stacks") if name in ACCEPTANCE else ROOT / "examples/stacks") / f"{name}.yaml")
+    return config_of((STACKS if name in ACCEPTANCE else ROOT / "examples/stacks") / f"{name}.yaml")
 
 
 def check(report, expected):

@@ -67,6 +67,7 @@ def repository(tmp_path):
     return made
 
 
+@pytest.mark.contract
 def test_changed_stacks_are_split_by_whether_they_are_deployed(repository):
     repository.commit(a=sandbox(ray={}), b=None, d=sandbox())
     assert repository.stacks().stdout == 'live=[]\noffline=["a", "b", "d"]\n'
@@ -76,12 +77,14 @@ def test_changed_stacks_are_split_by_whether_they_are_deployed(repository):
     assert repository.stacks(DEPLOYED="c", BASE="0" * 40).stdout.startswith('live=["c"]')
 
 
+@pytest.mark.contract
 def test_a_change_to_the_program_touches_every_deployed_stack(repository):
     (repository.folder / "pyproject.toml").touch()
     repository.commit()
     assert repository.stacks(DEPLOYED="a b").stdout == 'live=["a", "b"]\noffline=[]\n'
 
 
+@pytest.mark.contract
 def test_an_odd_file_name_is_refused(repository):
     repository.commit(**{"my stack\nlive=1": sandbox()})
     result = repository.stacks()
@@ -89,6 +92,7 @@ def test_an_odd_file_name_is_refused(repository):
     assert "Rename" in result.stderr
 
 
+@pytest.mark.contract
 def test_destruction_fails_the_job_until_the_label_is_set(repository):
     repository.commit(a=edited(sandbox(), {"cluster.target": "existing"}))
     status, text = repository.report()
@@ -97,6 +101,7 @@ def test_destruction_fails_the_job_until_the_label_is_set(repository):
     assert status == 0 and "Destroys the sandbox cluster" in text
 
 
+@pytest.mark.contract
 def test_an_invalid_stack_is_explained_and_its_repair_needs_the_label(repository):
     repository.commit(a=sandbox(rey={}))
     status, text = repository.report()
@@ -106,6 +111,7 @@ def test_an_invalid_stack_is_explained_and_its_repair_needs_the_label(repository
     assert repository.report(ALLOW_DESTROY="true")[0] == 0
 
 
+@pytest.mark.contract
 def test_a_deleted_and_a_new_stack_are_reported(repository):
     repository.commit(a=None)
     assert "destroys nothing" in repository.report()[1]
@@ -114,6 +120,7 @@ def test_a_deleted_and_a_new_stack_are_reported(repository):
     assert status == 0 and "+ create SandboxControlPlane main" in text
 
 
+@pytest.mark.contract
 def test_a_failed_previews_error_stays_out_of_the_comment(repository, tmp_path):
     repository.commit(a=sandbox(ray={}))
     backend = {"PULUMI_BACKEND_URL": tmp_path.as_uri(), "PULUMI_CONFIG_PASSPHRASE": ""}

@@ -24,17 +24,20 @@ def actionlint(*files):
     return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
 
 
+@pytest.mark.contract
 def test_actionlint_accepts_them():
     result = actionlint(*FILES)
     assert result.returncode == 0, result.stdout + result.stderr
 
 
+@pytest.mark.contract
 def test_actionlint_would_see_untrusted_text_in_shell(tmp_path):
     text = (ROOT / ".github/workflows/test.yml").read_text()
-    (tmp_path / "bad.yml").write_text(text.replace("make lint", "echo ${{ github.head_ref }}"))
+    (tmp_path / "bad.yml").write_text(text.replace(".ci/run", "echo ${{ github.head_ref }}"))
     assert "untrusted" in actionlint(tmp_path / "bad.yml").stdout
 
 
+@pytest.mark.contract
 def test_shellcheck_accepts_the_script():
     subprocess.run([shellcheck(), ROOT / ".github/scripts/report.sh"], check=True)
 

@@ -11,8 +11,7 @@ def private_state(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="session", autouse=True)
-def chosen_cli():
+def pytest_sessionstart():
     if os.environ.get("GPUYARD_TEST_CURRENT_CLI"):
         from gpuyard.components.machine.programs import ensure
 

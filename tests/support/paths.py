@@ -1,31 +1,37 @@
+"""Where tests find their inputs, and what happens when one is missing."""
+
 import os
 import sys
 from pathlib import Path
 
 import pytest
 
+from . import tiers
+
 ROOT = Path(__file__).parents[2]
+STACKS = ROOT / "tests/stacks"
 GPUYARD = Path(sys.executable).parent / "gpuyard"
 
 
 def lacking(reason):
-    """Skip on a contributor's machine. CI has all it needs, so there this is a failure."""
-    if os.environ.get("GPUYARD_TEST_STRICT"):
-        pytest.fail(reason)
+    """Skip the test. In the unit tier and under GPUYARD_TEST_STRICT, `tiers` makes that a failure."""
     pytest.skip(reason)
 
 
 def shared(*parts):
-    """Acceptance stacks and upstream chart data, which are kept beside the checkout."""
-    folder = Path(os.environ.get("GPUYARD_TEST_SHARED", ROOT.parent / "shared"))
-    if not folder.is_dir():
-        lacking(f"needs {folder}, or GPUYARD_TEST_SHARED")
-    return folder.joinpath(*parts)
+    """A path in the folder of upstream's data that may lie beside the checkout. It may not exist."""
+    tiers.refuse_in_unit_test("../shared")
+    return Path(os.environ.get("GPUYARD_TEST_SHARED", ROOT.parent / "shared")).joinpath(*parts)
+
+
+def mirror_folder():
+    """Where the published charts are, if anywhere. `make test-all` fills the default."""
+    return Path(os.environ.get("GPUYARD_TEST_MIRROR") or ROOT / ".gpuyard/test-mirror").absolute()
 
 
 def full_mirror(*files):
-    """A mirror of the published charts, as `gpuyard mirror` fills it."""
-    folder = os.environ.get("GPUYARD_TEST_MIRROR")
-    if not folder or not all(any(Path(folder).glob(file)) for file in files):
-        pytest.skip(f"needs GPUYARD_TEST_MIRROR with {', '.join(files)}")
-    return Path(folder)
+    """The mirror of the published charts, if it has these files. For tests marked `upstream`."""
+    tiers.require_marker("upstream", "the full charts")
+    if not all(any(mirror_folder().glob(file)) for file in files):
+        lacking(f"needs GPUYARD_TEST_MIRROR with {', '.join(files)}")
+    return mirror_folder()

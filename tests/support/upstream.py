@@ -10,19 +10,30 @@ import yaml
 from gpuyard.components.helm.releases import merge
 from gpuyard.config.pins import charts
 
-from .paths import shared
+from . import chart_data
+from .paths import lacking
+
+
+def load(chart, *parts):
+    return _parsed(chart_data.folder(chart).joinpath(*parts))
 
 
 @cache
-def load(*parts):
-    return yaml.load(shared("upstream", *parts).read_bytes(), yaml.CSafeLoader)
+def _parsed(file):
+    return yaml.load(file.read_bytes(), yaml.CSafeLoader)
 
 
 def build_data_mirror(folder):
-    """Stand-in charts with upstream's values, schemas and CRDs and no templates. They start nothing."""
-    for chart in charts.ALL:
+    """Stand-in charts with upstream's values, schemas and CRDs and no templates. They start nothing.
+
+    A chart with no data is left out, so that a new pin affects only the tests that install it.
+    """
+    found = {chart: data for chart in charts.ALL if (data := chart_data.find(chart.name))}
+    if not found:
+        lacking("needs the pinned charts: run `make test-all` with a network")
+    for chart, data in found.items():
         copy = folder / f"{chart.name}-{chart.version}"
-        shutil.copytree(shared("upstream", chart.name), copy, copy_function=shutil.copyfile)
+        shutil.copytree(data, copy, copy_function=shutil.copyfile)
         copy.chmod(0o755)
         manifest = load(chart.name, "Chart.yaml") | {"version": chart.version}
         manifest.pop("dependencies", None)
@@ -36,7 +47,7 @@ def unknown_keys(chart, values, free_form=()):
     A key that is only shown there in a comment counts. Below an empty default anything goes, and so it does
     below the `free_form` keys, which are for maps of the user's own names.
     """
-    text = shared("upstream", chart, "values.yaml").read_text()
+    text = (chart_data.folder(chart) / "values.yaml").read_text()
     commented = set(re.findall(r"^\s*#\s*([\w.-]+):(?: |$)", text, re.MULTILINE))
 
     def walk(ours, theirs, path):
@@ -55,7 +66,7 @@ def unknown_keys(chart, values, free_form=()):
 
 def check_values(chart, values, free_form=()):
     assert unknown_keys(chart, values, free_form) == []
-    if shared("upstream", chart, "values.schema.json").exists():
+    if (chart_data.folder(chart) / "values.schema.json").exists():
         jsonschema.validate(merge(load(chart, "values.yaml"), values), load(chart, "values.schema.json"))
 
 
@@ -63,7 +74,7 @@ def install_crds(kube, chart, pattern="*.yaml"):
     from gpuyard.components.crds import CRDS
     from gpuyard.components.kube import is_true, wait_for
 
-    for file in shared("upstream", chart, "crds").glob(pattern):
+    for file in (chart_data.folder(chart) / "crds").glob(pattern):
         for crd in filter(None, yaml.load_all(file.read_bytes(), yaml.CSafeLoader)):
             path = f"{CRDS}/{crd['metadata']['name']}"
             kube.apply(path, crd)

@@ -37,6 +37,7 @@ def both():
 
 
 @pytest.mark.parametrize("minor", ["1.34", "1.35", "1.36"])
+@pytest.mark.contract
 def test_it_is_the_open_source_build_at_the_hosts_minor(minor):
     values = values_of({"gpus": 1}, {"version": minor})
     assert values["controlPlane"]["distro"]["k8s"]["image"]["tag"].startswith(f"v{minor}.")
@@ -46,6 +47,7 @@ def test_it_is_the_open_source_build_at_the_hosts_minor(minor):
     assert values["sync"]["fromHost"]["runtimeClasses"] == {"enabled": True}
 
 
+@pytest.mark.contract
 def test_a_tenant_on_gpu_pools_alone_gets_past_their_taints_and_onto_their_runtime():
     sync = values_of({"gpus": 1, "pools": ["l4"]}, {"runtimeClass": "nvidia"})["sync"]
     assert sync["fromHost"]["nodes"]["selector"] == {"labels": {"gpuyard.io/pool": "l4"}}
@@ -105,6 +107,7 @@ def test_kubeconfigs_are_secret_and_come_with_one_command(both):
     assert f"port-forward pod/research-0 {port}:8443" in connect
 
 
+@pytest.mark.contract
 def test_an_exposed_tenant_has_its_name_in_the_certificate_and_no_tunnel():
     tenant = {"gpus": 0, "server": "https://a.example.com:8443"}
     assert values_of(tenant)["controlPlane"]["proxy"]["extraSANs"] == ["a.example.com"]
@@ -113,6 +116,7 @@ def test_an_exposed_tenant_has_its_name_in_the_certificate_and_no_tunnel():
     assert "port-forward" not in graph.plan.outputs["tenants"]["a"]["connect"]
 
 
+@pytest.mark.contract
 def test_gpu_operator_inside_leaves_the_nodes_to_the_host():
     tenant = {"gpus": 1, "privileged": True, "gpuOperator": True}
     values = planned(stack({"a": tenant}, gpu={"stack": "operator"})).one("TenantChart").inputs["values"]

@@ -13,7 +13,7 @@ from gpuyard.components.helm.charts import ChartSource
 from gpuyard.components.planning import record
 from gpuyard.config import Stack, load_file, parse
 
-from ..paths import shared
+from ..paths import STACKS
 from ..stacks import Graph
 
 ACCOUNT = "123456789012"
@@ -48,7 +48,7 @@ def gpu_pool(kind="g5.xlarge", **settings):
 
 
 def acceptance(name):
-    return load_file(shared("stacks", f"{name}.yaml"))
+    return load_file(STACKS / f"{name}.yaml")
 
 
 @dataclass
