@@ -76,3 +76,22 @@ def test_only_pools_that_have_nodes_are_checked():
 
 def test_without_gpu_pools_there_is_no_gpu_stack():
     assert planned(sandbox(pools={"cpu": {}})).releases.keys() == {"metrics-server", "local-path-provisioner"}
+
+
+def operator_of(**gpus):
+    pools = {"cpu": {}, **{name: {"gpu": gpu} for name, gpu in gpus.items()}}
+    return operator_values(parse(sandbox(pools=pools, gpu={"stack": "operator"})).layout, GpuSupply())
+
+
+def test_another_degree_of_sharing_renames_the_operators_config_so_that_its_pods_roll():
+    def name(slices, **more):
+        return operator_of(a={"timeSlicing": slices}, **more)["devicePlugin"]["config"]["name"]
+
+    assert name(2) != name(4) == name(4, b={})
+
+
+def test_the_pinned_operator_gets_a_plugin_that_survives_a_removed_config():
+    for part in ("devicePlugin", "gfd"):
+        version = operator_values(LAYOUT, GpuSupply())[part]["version"]
+        assert tuple(map(int, version.removeprefix("v").split("."))) >= (0, 20, 1)
+        assert "version" not in operator_values(LAYOUT, GpuSupply(), "26.10.0").get(part, {})

@@ -1,9 +1,13 @@
 """Helm values for the device plugin and for GPU Operator."""
 
-from collections.abc import Sequence
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
 
 import yaml
 
+from ....config.pins import charts
+from ....config.pins import gpu_operator as pins
 from ....config.pools import GPU_RESOURCE, Pool, Toleration, tolerations
 from ...cluster import GpuSupply
 from ...helm.releases import Values
@@ -70,7 +74,8 @@ def device_plugin_values(pools: Sequence[Pool], supply: GpuSupply) -> Values:
     return values
 
 
-def operator_values(pools: Sequence[Pool], supply: GpuSupply) -> Values:
+def operator_values(pools: Sequence[Pool], supply: GpuSupply, version: str | None = None) -> Values:
+    """`version` is the chart's, where the stack gives one."""
     values: Values = {
         "driver": {"enabled": not supply.driver_on_host},
         "toolkit": {"enabled": not supply.toolkit_on_host},
@@ -89,7 +94,19 @@ def operator_values(pools: Sequence[Pool], supply: GpuSupply) -> Values:
         ]
     if supply.mig_needs_reboot and any(pool.gpu and pool.gpu.mig for pool in pools):
         values["migManager"] = {"env": [{"name": "WITH_REBOOT", "value": "true"}]}
+    if charts.GPU_OPERATOR.at(version) == charts.GPU_OPERATOR:
+        # Feature discovery is the same image, with the same config manager.
+        values |= {part: {"version": pins.DEVICE_PLUGIN} for part in ("devicePlugin", "gfd")}
     if configs := plugin_configs(pools):
-        config = {"create": True, "name": "gpuyard-sharing", "default": UNSHARED, "data": configs}
-        values["devicePlugin"] = {"config": config}
+        config = _config_map("gpuyard-sharing", configs) | {"default": UNSHARED}
+        values.setdefault("devicePlugin", {})["config"] = config
     return values
+
+
+def _config_map(prefix: str, data: Mapping[str, str]) -> Values:
+    """A ConfigMap of the operator's chart, named for its content so that an edit rolls the pods that read it.
+
+    An annotation would do that only for every DaemonSet at once, the container toolkit's included.
+    """
+    digest = hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()[:10]
+    return {"create": True, "name": f"{prefix}-{digest}", "data": dict(data)}

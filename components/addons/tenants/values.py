@@ -7,7 +7,7 @@ from ....config.addons.tenants import GPU_QUOTA, TenantSettings
 from ....config.pins import tenants as pins
 from ....config.pools import GPU_RESOURCE, Pool, tolerations
 from ...cluster import GpuSupply
-from ...helm.releases import Values, merge
+from ...helm.releases import Values
 from ..gpu.values import operator_values
 
 
@@ -75,6 +75,5 @@ def _held_pods(pools: Sequence[Pool], runtime_class: str | None) -> Values:
 def inner_operator_values(pools: Sequence[Pool]) -> Values:
     """The nodes are the host's. A second device plugin or MIG manager would fight the host's over them."""
     values = operator_values(pools, GpuSupply(driver_on_host=True, toolkit_on_host=True))
-    values.pop("devicePlugin", None)
     off = {part: {"enabled": False} for part in ("devicePlugin", "gfd", "migManager", "nfd")}
-    return merge(values, {**off, "operator": {"upgradeCRD": False}})
+    return {**values, **off, "operator": {"upgradeCRD": False}}
