@@ -199,3 +199,8 @@ def tolerations(pools: Iterable[Pool]) -> list[Toleration]:
 def gpu_resources(pools: Iterable[Pool]) -> list[str]:
     """Every name under which the pools' GPUs are asked for. `nvidia.com/gpu` is always among them."""
     return sorted({GPU_RESOURCE, *(name for pool in pools if pool.gpu for name in pool.gpu.resources)})
+
+
+def gpu_quota(most: int, pools: Iterable[Pool]) -> dict[str, str]:
+    """A ResourceQuota's limits on GPUs. It cannot add names up, so each mixed MIG profile gets the same."""
+    return {f"requests.{name}": str(most) for name in gpu_resources(pools)}

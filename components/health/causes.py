@@ -1,6 +1,6 @@
 """From what the API server shows to the likely cause, and its cure."""
 
-from ...config.pools import GPU_RESOURCE
+from ...config.pools import is_gpu_resource
 from ..kube import Object, condition, is_true
 from .placement import is_unplaced, scheduler_reason, untolerated
 
@@ -34,7 +34,8 @@ _SIGNS = {
 
 
 def allocatable_gpus(node: Object) -> int:
-    return int(node.get("status", {}).get("allocatable", {}).get(GPU_RESOURCE, 0))
+    allocatable = node.get("status", {}).get("allocatable", {})
+    return sum(int(amount) for name, amount in allocatable.items() if is_gpu_resource(name))
 
 
 def known_cause(symptom: str) -> str | None:

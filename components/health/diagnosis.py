@@ -47,9 +47,9 @@ class Diagnosis:
             return f"{fact} Its device plugin finds no card: the driver or toolkit is missing. See `{logs}`."
         return f"{fact} Its device plugin does not run: {self.of_pod(pod)} See `{logs}`."
 
-    def free_gpus(self, node: Object) -> int:
-        used = sum(requested(pod["spec"]).get(GPU_RESOURCE, 0) for pod in self.pods_on(node))
-        return causes.allocatable_gpus(node) - int(used)
+    def free_gpus(self, node: Object, resource: str = GPU_RESOURCE) -> int:
+        used = sum(requested(pod["spec"]).get(resource, 0) for pod in self.pods_on(node))
+        return int(node.get("status", {}).get("allocatable", {}).get(resource, 0)) - int(used)
 
     def pods_on(self, node: Object) -> list[Object]:
         return self.kube.items(PODS, fieldSelector=f"spec.nodeName={node['metadata']['name']},{UNFINISHED}")

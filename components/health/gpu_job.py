@@ -3,7 +3,7 @@
 from importlib.resources import files
 from typing import Any
 
-from ...config.pools import GPU_RESOURCE, POOL_LABEL, Pool
+from ...config.pools import POOL_LABEL, Pool
 
 NOBODY = 65534
 
@@ -19,7 +19,7 @@ def check_job(pool: Pool, namespace: str, image: str, runtime_class: str | None)
         "image": image,
         "command": ["python3", "-c", probe, "/dev/termination-log"],
         "env": [{"name": "NVIDIA_DRIVER_CAPABILITIES", "value": "compute,utility"}],
-        "resources": {"requests": {"cpu": "50m", "memory": "128Mi"}, "limits": {GPU_RESOURCE: "1"}},
+        "resources": {"requests": {"cpu": "50m", "memory": "128Mi"}},
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "securityContext": {
             "allowPrivilegeEscalation": False,
@@ -30,7 +30,9 @@ def check_job(pool: Pool, namespace: str, image: str, runtime_class: str | None)
     }
     if pool.gpu is None:
         container["command"] = ["python3", "-c", "open('/dev/termination-log', 'w').write('a pod ran')"]
-        del container["env"], container["resources"]["limits"]
+        del container["env"]
+    else:
+        container["resources"]["limits"] = {pool.gpu.resource: "1"}
     pod = {
         "restartPolicy": "Never",
         "automountServiceAccountToken": False,

@@ -4,12 +4,12 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...config.pools import Pool
+from ...config.pools import GPU_RESOURCE, Pool
 from ...config.problems import Failure
 from ..kube import Kube, Object, is_true, label_selector, wait_for
 from .causes import allocatable_gpus, known_cause, last_warning, likely_cause
 from .diagnosis import NODES, Diagnosis
-from .placement import is_finished
+from .placement import gpu_resource, is_finished
 
 BUSY = "not run: every GPU is in use"
 
@@ -18,6 +18,10 @@ class CheckFailure(Failure):
     def __init__(self, pool: str, cause: str) -> None:
         super().__init__(f"The GPU check failed on pool {pool}. {cause}")
         self.cause = cause
+
+
+def checked_resource(job: Object) -> str:
+    return gpu_resource(job["spec"]["template"]["spec"]) or GPU_RESOURCE
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,9 @@ class PoolCheck:
         if not wait_for(lambda: len(self._equipped()) >= self.nodes, seconds):
             raise CheckFailure(self.pool, self._shortfall())
         # People's jobs are no fault, and a pending check could wake a node that costs money.
-        if not any(self._diagnosis.free_gpus(node) > 0 for node in self._equipped()):
+        if not any(
+            self._diagnosis.free_gpus(node, checked_resource(self.job)) > 0 for node in self._equipped()
+        ):
             return BUSY
         return self.run_job(max(deadline - time.monotonic(), min(seconds, 120)))
 

@@ -8,7 +8,7 @@ from decimal import Decimal
 from kubernetes.utils.quantity import parse_quantity
 
 from ...config.pool_settings import Taint
-from ...config.pools import GPU_RESOURCE, Pool
+from ...config.pools import Pool, is_gpu_resource
 from ..kube import Object, condition
 
 
@@ -56,12 +56,12 @@ def why_unplaced(pod: Object, nodes: list[Object], pools: Sequence[Pool], claims
     spec = pod["spec"]
     if "persistentvolumeclaim" in scheduler_reason(pod).lower():
         return _unbound_claim(spec, claims)
-    wants_gpu = bool(requested(spec).get(GPU_RESOURCE))
+    wants_gpu = gpu_resource(spec)
     homes = [pool for pool in pools if _selects(spec, pool.labels) and (pool.gpu or not wants_gpu)]
     selected = [node for node in nodes if _selects(spec, node["metadata"].get("labels", {}))]
-    equipped = [node for node in selected if _has(node, GPU_RESOURCE)] if wants_gpu else selected
+    equipped = [node for node in selected if _has(node, wants_gpu)] if wants_gpu else selected
     if not equipped:
-        return _no_node(homes, nodes, selected)
+        return _no_node(homes, nodes, selected, wants_gpu)
     if all(node["spec"].get("unschedulable") for node in equipped):
         return (
             f"Every node that suits it is cordoned. Run `kubectl uncordon {equipped[0]['metadata']['name']}`."
@@ -108,6 +108,11 @@ def _holds(rule: Object, labels: Mapping[str, str]) -> bool:
     return outcomes.get(rule["operator"], value is not None)
 
 
+def gpu_resource(spec: Object) -> str | None:
+    """The name under which a pod asks for a GPU, if it does."""
+    return next((name for name, amount in requested(spec).items() if amount and is_gpu_resource(name)), None)
+
+
 def _has(node: Object, resource: str) -> Decimal:
     return Decimal(parse_quantity(node["status"].get("allocatable", {}).get(resource, 0)))
 
@@ -131,7 +136,7 @@ def _unbound_claim(spec: Object, claims: list[Object]) -> str | None:
     return None
 
 
-def _no_node(homes: list[Pool], nodes: list[Object], selected: list[Object]) -> str:
+def _no_node(homes: list[Pool], nodes: list[Object], selected: list[Object], resource: str | None) -> str:
     for pool in homes:
         if not any(in_pool(pool, node) for node in nodes):
             return (
@@ -139,7 +144,7 @@ def _no_node(homes: list[Pool], nodes: list[Object], selected: list[Object]) -> 
                 "See the autoscaler's log, and run `gpuyard doctor` for the account's quotas."
             )
     if selected:
-        return f"It asks for {GPU_RESOURCE}, and no node that it selects advertises any."
+        return f"It asks for {resource}, and no node that it selects advertises any."
     return "No node has the labels that it selects. Compare them with the `pools` output."
 
 
@@ -151,7 +156,7 @@ def _taint_cure(taint: str, pools: Sequence[Pool]) -> str:
 
 
 def _too_large(spec: Object, nodes: list[Object]) -> str | None:
-    for resource, amount in sorted(requested(spec).items(), key=lambda item: item[0] != GPU_RESOURCE):
+    for resource, amount in sorted(requested(spec).items(), key=lambda item: not is_gpu_resource(item[0])):
         most = max(_has(node, resource) for node in nodes)
         if amount > most:
             return (

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import Field
 
 from ..base import AnyCase, ChartSettings, Image, Int, Model
+from ..mig import Layout
 from ..pins import images
 from ..problems import Problem
 
@@ -43,7 +44,22 @@ class GpuStackSettings(ChartSettings):
             if pool.gpu.is_jetson and self.stack == "operator":
                 cure = "GPU Operator does not support Jetson. Set gpuyard:gpu.stack to `device-plugin`."
                 yield Problem((*path, "model"), cure, uses=("gpu",))
+        yield from _layout_clashes(stack)
 
     def warnings(self, stack: Stack) -> Iterator[str]:
         if self.stack == "none" and stack.gpu_pools and stack.cluster.makes_nodes:
             yield "gpuyard:gpu.stack is `none`, so no GPU is schedulable until you install a device plugin."
+
+
+def _layout_clashes(stack: Stack) -> Iterator[Problem]:
+    """With counts in any pool, gpuyard writes every layout itself, and one name can have only one."""
+    gpus = {pool.name: pool.gpu for pool in stack.gpu_pools if pool.gpu and pool.gpu.layout}
+    if not any(isinstance(gpu.mig, Layout) for gpu in gpus.values()):
+        return
+    first: dict[str | None, str] = {}
+    for name, gpu in gpus.items():
+        other = first.setdefault(gpu.mig_config, name)
+        if gpu.layout and gpus[other].layout != gpu.layout:
+            ((profile, count),) = gpu.layout.instances
+            cure = f"The cards of pool `{other}` hold another number of these. Write {{{profile}: {count}}}."
+            yield Problem(("pools", name, "gpu", "mig"), cure)

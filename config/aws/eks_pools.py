@@ -80,7 +80,8 @@ class EksPool(InstancePool, ScaledPoolSettings):
     def group(self, name: str) -> Pool:
         pool = self.resolve(name, self.size)
         labels = dict(pool.labels)
-        if pool.gpu:
+        # The autoscaler waits for a plain nvidia.com/gpu there, which mixed MIG never shows.
+        if pool.gpu and not pool.gpu.is_mixed:
             labels[ACCELERATOR_LABEL] = f"nvidia-{pool.gpu.model or 'gpu'}"[:63].rstrip("-_.")
         taints = tuple(
             taint.model_copy(update={"value": taint.value or TAINT_VALUE}) for taint in pool.taints

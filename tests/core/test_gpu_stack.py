@@ -3,7 +3,7 @@ import yaml
 
 from gpuyard.components.addons.gpu.values import device_plugin_values, operator_values
 from gpuyard.components.cluster import GpuSupply
-from gpuyard.config import parse
+from gpuyard.config import StackError, parse
 from support.stacks import planned, sandbox
 
 POOLS = {
@@ -95,3 +95,21 @@ def test_the_pinned_operator_gets_a_plugin_that_survives_a_removed_config():
         version = operator_values(LAYOUT, GpuSupply())[part]["version"]
         assert tuple(map(int, version.removeprefix("v").split("."))) >= (0, 20, 1)
         assert "version" not in operator_values(LAYOUT, GpuSupply(), "26.10.0").get(part, {})
+
+
+def test_the_operators_driver_is_one_that_knows_the_cards():
+    def driver(*models, **gpu):
+        pools = {m: {"gpu": {"model": m}, "nodeSelector": {"card": m}} for m in models}
+        cluster = {"target": "existing", "driver": "operator", "toolkit": "operator"}
+        graph = planned({"cluster": cluster, "pools": pools, "gpu": {"stack": "operator", **gpu}})
+        return graph.releases["gpu-operator"].inputs["values"]["driver"]
+
+    assert "version" not in driver("l4")
+    assert driver("l4", "v100")["version"].startswith("580.")
+    with pytest.raises(StackError, match="need driver 595"):
+        driver("v100", "rtx-pro-4500-server")
+
+
+def test_the_operators_toolkit_grants_cards_by_the_plugin_alone():
+    env = operator_values(LAYOUT, GpuSupply(False, False))["toolkit"]["env"]
+    assert {"name": "ACCEPT_NVIDIA_VISIBLE_DEVICES_ENVVAR_WHEN_UNPRIVILEGED", "value": "false"} in env

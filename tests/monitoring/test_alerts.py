@@ -10,6 +10,7 @@ POOLS = {
     "train": {"min": 0, "max": 4, "gpu": {"count": 2}},
     "shared": {"min": 0, "max": 2, "gpu": {"count": 2, "timeSlicing": 4}},
     "mig": {"min": 0, "max": 1, "gpu": {"count": 1, "mig": "3g.40gb"}},
+    "mixed": {"min": 0, "max": 1, "gpu": {"mig": {"3g.40gb": 1, "1g.10gb": 2}}},
 }
 
 
@@ -81,6 +82,15 @@ def test_a_lost_gpu(scene, pool, capacity, healthy, lost):
     scene.expect_alerts(at=10)
     scene.expect_alerts(alert("GpuLost", node="a", pool=pool))
     scene.expect({"sum(gpuyard:node_gpus:expected - gpuyard:node_gpus:healthy)": {"{}": lost}})
+
+
+@pytest.mark.parametrize("lost", [0, 1])
+def test_mixed_mig_instances_are_counted_under_all_of_their_names(scene, lost):
+    busy(scene, "a", "mixed", 0)
+    for resource, count, broken in (("nvidia_com_mig_3g_40gb", 1, 0), ("nvidia_com_mig_1g_10gb", 2, lost)):
+        scene.add("kube_node_status_capacity", count, node="a", resource=resource)
+        scene.add("kube_node_status_allocatable", count - broken, node="a", resource=resource)
+    scene.expect_alerts(*[alert("GpuLost", node="a", pool="mixed")] * lost)
 
 
 def test_a_node_in_maintenance_or_on_its_way_out_has_lost_nothing(scene):

@@ -12,7 +12,7 @@ from ...addon import Addon
 from ...cluster import Bundled
 from ...health.gpu_check import GpuCheckRun
 from ...health.gpu_job import check_job
-from .values import device_plugin_values, operator_values
+from .values import device_plugin_values, operator_values, refuse_unserved_cards
 
 CHARTS = {"device-plugin": charts.DEVICE_PLUGIN, "operator": charts.GPU_OPERATOR}
 CHECK_NAMESPACE = "gpuyard-check"
@@ -33,13 +33,20 @@ class GpuStack(Addon):
         chart = CHARTS[self.stack.gpu.stack]
         is_operator = chart == charts.GPU_OPERATOR
         self.namespace_name = chart.name
-        make_values = operator_values if is_operator else device_plugin_values
+        pools, supply, settings = self.cluster.pools, self.cluster.gpu, self.stack.gpu
+        if is_operator and not supply.driver_on_host and "driver" not in settings.values:
+            refuse_unserved_cards(pools)
+        values = (
+            operator_values(pools, supply, settings.version)
+            if is_operator
+            else device_plugin_values(pools, supply)
+        )
         # Both have one resource name, so that a switch removes the old plugin before the new one starts.
         # Side by side they would fight over the kubelet's socket.
         release = self.release(
             chart,
             namespace=chart.name,
-            values=make_values(self.cluster.pools, self.cluster.gpu),
+            values=values,
             after=[self.namespace(chart.name, privileged=True)],
             # Helm would check the new ClusterPolicy against the old CRD, which a hook is about to update.
             disable_openapi_validation=is_operator or None,

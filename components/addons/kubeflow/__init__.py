@@ -111,7 +111,7 @@ class Kubeflow(Addon):
     def _add_users(self, ray_env: RayEnv) -> None:
         settings, location = self.stack.kubeflow, _located(USER)
         for email, user in settings.logins.items():
-            values = user_values(settings, email, user, ray_env)
+            values = user_values(settings, email, user, ray_env, self.cluster.pools)
             self._install(
                 f"{USER.name}-{user.profile.removeprefix(NAMESPACE_PREFIX)}", location, values, USER.after
             )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ....config.addons.kubeflow import NotebookSettings
+from ....config.mig import RESOURCE_PREFIX
 from ....config.pins.kubeflow import CPU_NOTEBOOKS, GPU_NOTEBOOKS
 from ....config.pools import GPU_RESOURCE, Pool, Toleration, tolerations
 from ...helm.releases import Values
@@ -36,13 +37,18 @@ def form_settings(settings: NotebookSettings, pools: Sequence[Pool], ticked: Seq
     if ticked:
         form["configurations"] = list(ticked)
     if gpu_pools:
-        vendors = [{"limitsKey": GPU_RESOURCE, "uiName": "NVIDIA"}]
+        names = sorted({name for pool in gpu_pools if pool.gpu for name in pool.gpu.resources})
+        vendors = [{"limitsKey": name, "uiName": _vendor_title(name)} for name in names]
         form |= {
-            "gpus": {"value": {"num": "none", "vendor": GPU_RESOURCE, "vendors": vendors}, "readOnly": False},
+            "gpus": {"value": {"num": "none", "vendor": names[0], "vendors": vendors}, "readOnly": False},
             "affinityConfig": _choice(_affinities(gpu_pools), "configKey"),
             "tolerationGroup": _choice(_toleration_groups(gpu_pools), "groupKey"),
         }
     return form
+
+
+def _vendor_title(resource: str) -> str:
+    return "NVIDIA" if resource == GPU_RESOURCE else f"NVIDIA MIG {resource.removeprefix(RESOURCE_PREFIX)}"
 
 
 def _choice(options: list[Object], key: str) -> Object:

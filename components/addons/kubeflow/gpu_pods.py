@@ -17,8 +17,9 @@ POLICIES_SINCE = "1.36"
 
 
 def torch_runtimes(gpu_pools: Sequence[Pool], runtime_class: str | None) -> Iterator[Object]:
-    """`torch-<pool>` for each pool, and `torch-gpu` for any of them."""
-    choices = {pool.name: [pool] for pool in gpu_pools} | ({ANY_POOL: list(gpu_pools)} if gpu_pools else {})
+    """`torch-<pool>` for each pool, and `torch-gpu` for any whose GPUs are a plain `nvidia.com/gpu`."""
+    plain = [pool for pool in gpu_pools if pool.gpu and not pool.gpu.is_mixed]
+    choices = {pool.name: [pool] for pool in gpu_pools} | ({ANY_POOL: plain} if plain else {})
     for name, pools in choices.items():
         labels = {"sidecar.istio.io/inject": "false"}
         job = {
@@ -42,7 +43,7 @@ def _pod(pools: Sequence[Pool], runtime_class: str | None) -> Object:
     container = {
         "name": "node",
         "image": TORCH_IMAGE,
-        "resources": {"limits": {GPU_RESOURCE: "1"}},
+        "resources": {"limits": {pools[0].gpu.resource if pools[0].gpu else GPU_RESOURCE: "1"}},
         "volumeMounts": [{"name": "shared-mem", "mountPath": "/dev/shm"}],
     }
     spec = {

@@ -1,11 +1,11 @@
 """What each user gets: a namespace, a Profile, and the PodDefaults that lead to Pipelines and Ray."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import pulumi
 
 from ....config.addons.kubeflow import KubeflowSettings, User
-from ....config.pools import GPU_RESOURCE
+from ....config.pools import Pool, gpu_quota
 from ...helm.releases import Values
 from ..ray.access import PROFILE_LABEL
 from .builds import Object
@@ -27,11 +27,13 @@ def ticked_labels(settings: KubeflowSettings, ray_env: RayEnv) -> list[str]:
     return [*([PIPELINES_LABEL] if settings.has("pipelines") else []), *([RAY_LABEL] if ray_env else [])]
 
 
-def user_values(settings: KubeflowSettings, email: str, user: User, ray_env: RayEnv) -> Values:
+def user_values(
+    settings: KubeflowSettings, email: str, user: User, ray_env: RayEnv, pools: Sequence[Pool] = ()
+) -> Values:
     """`ray_env` is empty when there is no Ray."""
     values: Values = {
         "keepData": not settings.delete_data,
-        "data": keyed(_namespace(email, user), _profile(email, user)),
+        "data": keyed(_namespace(email, user), _profile(email, user, pools)),
     }
     if objects := keyed(*_pod_defaults(settings, user.profile, ray_env)):
         values["objects"] = objects
@@ -46,10 +48,10 @@ def _namespace(email: str, user: User) -> Object:
     )
 
 
-def _profile(email: str, user: User) -> Object:
+def _profile(email: str, user: User, pools: Sequence[Pool]) -> Object:
     spec: Object = {"owner": {"kind": "User", "name": email}}
     if user.gpus is not None:
-        spec["resourceQuotaSpec"] = {"hard": {f"requests.{GPU_RESOURCE}": str(user.gpus)}}
+        spec["resourceQuotaSpec"] = {"hard": gpu_quota(user.gpus, pools)}
     return manifest("kubeflow.org/v1", "Profile", user.profile, spec=spec)
 
 

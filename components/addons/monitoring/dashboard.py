@@ -13,8 +13,9 @@ _SOURCE = {"type": "prometheus", "uid": "${source}"}
 _POOLS = '{pool=~"$pool"}'
 _PODS = '{pool=~"$pool", namespace=~"$namespace"}'
 _WAITING = (
-    'group by (namespace, pod) (kube_pod_container_resource_requests{resource="nvidia_com_gpu", node="", '
-    'namespace=~"$namespace"} > 0) and on (namespace, pod) kube_pod_status_phase{phase="Pending"} == 1'
+    'group by (namespace, pod) (kube_pod_container_resource_requests{resource=~"nvidia_com_(gpu|mig_.+)", '
+    'node="", namespace=~"$namespace"} > 0) '
+    'and on (namespace, pod) kube_pod_status_phase{phase="Pending"} == 1'
 )
 
 

@@ -53,7 +53,7 @@ def _nodes_of(pool: Pool) -> str:
     nodes = f"group by (node) (kube_node_labels{{{matchers}}})"
     if _has_empty_label(pool):
         # Prometheus cannot tell an empty label from none, so every CPU node would match.
-        return f'{nodes} and on (node) kube_node_status_capacity{{resource="nvidia_com_gpu"}}'
+        return f'{nodes} and on (node) kube_node_status_capacity{{resource=~"nvidia_com_(gpu|mig_.+)"}}'
     return nodes
 
 

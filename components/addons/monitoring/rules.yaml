@@ -17,14 +17,18 @@ records:
   - record: gpuyard:node_gpus:healthy
     expr: |
       gpuyard:node_ready:info
-        * on (node) group_left () max by (node) (kube_node_status_allocatable{resource="nvidia_com_gpu"})
+        * on (node) group_left () sum by (node) (
+          max by (node, resource) (kube_node_status_allocatable{resource=~"nvidia_com_(gpu|mig_.+)"})
+        )
         / on (pool) group_left () gpuyard:pool_gpu_slices:declared
       or gpuyard:node_pool:info * 0
   # An unhealthy card stays in the node's capacity. After a restart, only the stack remembers it.
   - record: gpuyard:node_gpus:expected
     expr: |
       gpuyard:node_pool:info
-        * on (node) group_left () max by (node) (kube_node_status_capacity{resource="nvidia_com_gpu"})
+        * on (node) group_left () sum by (node) (
+          max by (node, resource) (kube_node_status_capacity{resource=~"nvidia_com_(gpu|mig_.+)"})
+        )
         / on (pool) group_left () gpuyard:pool_gpu_slices:declared
         > on (pool) group_left () gpuyard:pool_node_gpus:declared
       or gpuyard:node_pool:info * on (pool) group_left () gpuyard:pool_node_gpus:declared
@@ -54,7 +58,9 @@ records:
   - record: gpuyard:pod_gpus:held
     expr: |
       sum by (namespace, pod, node) (
-        max by (namespace, pod, node, container) (kube_pod_container_resource_requests{resource="nvidia_com_gpu"}) > 0
+        max by (namespace, pod, node, container, resource) (
+          kube_pod_container_resource_requests{resource=~"nvidia_com_(gpu|mig_.+)"}
+        ) > 0
         and on (namespace, pod) kube_pod_status_phase{phase=~"Pending|Running"} == 1
       )
       * on (node) group_left (pool) gpuyard:node_pool:info

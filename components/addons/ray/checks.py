@@ -20,7 +20,7 @@ from ...checks import PROGRESS_SECONDS, Check, Skipped, progress
 from ...deployed import Deployed
 from ...health.causes import likely_cause
 from ...health.diagnosis import UNFINISHED, Diagnosis
-from ...health.placement import requested
+from ...health.placement import gpu_resource, requested
 from ...kube import Object, is_true, wait_for
 from ...kube.forwarding import REQUEST_SECONDS, loopback_session
 from ...machine import interrupts
@@ -125,10 +125,13 @@ def _wants_gpu(stack: Deployed) -> bool:
     cluster = stack.kube.get(f"/apis/ray.io/v1/namespaces/{NAMESPACE}/rayclusters/{NAME}")
     if cluster is None:
         raise Failure(f"The RayCluster {NAMESPACE}/{NAME} is gone. Run `pulumi up --refresh`.")
-    gpus = {
-        group["groupName"]: requested(group["template"]["spec"]).get(GPU_RESOURCE, 0)
+    # A group has its pool's name. In a mixed MIG pool, that is the group of the largest profile.
+    specs = {
+        group["groupName"]: group["template"]["spec"]
         for group in cluster["spec"].get("workerGroupSpecs") or []
     }
+    names = {group: gpu_resource(spec) or GPU_RESOURCE for group, spec in specs.items()}
+    gpus = {group: requested(spec).get(names[group], 0) for group, spec in specs.items()}
     on_gpu = any(gpus.values())
     pools = [pool for pool in stack.pools if pool.name in gpus and bool(gpus[pool.name]) == on_gpu]
     if not pools:
@@ -137,7 +140,8 @@ def _wants_gpu(stack: Deployed) -> bool:
         nodes = stack.nodes_of(pool)
         if not nodes:
             raise Skipped(f"it might wake pool {pool.name}; --scale does")
-        if on_gpu and all(Diagnosis(stack.kube).free_gpus(node) < gpus[pool.name] for node in nodes):
+        free = (Diagnosis(stack.kube).free_gpus(node, names[pool.name]) for node in nodes)
+        if on_gpu and max(free) < gpus[pool.name]:
             raise Skipped(f"pool {pool.name} has no free GPU for a worker")
     return on_gpu
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ....config.addons.ray import RaySettings
+from ....config.mig import RESOURCE_PREFIX
 from ....config.pins import images
 from ....config.pools import GPU_RESOURCE, Pool
 from .sizing import AUTOSCALER_CPUS, AUTOSCALER_GIB, worker_size
@@ -35,9 +36,10 @@ def ray_cluster_spec(settings: RaySettings, pools: Sequence[Pool], runtime_class
         },
         "headGroupSpec": _head(settings, pools),
         "workerGroupSpecs": [
-            _workers(settings, pool, runtime_class)
+            _workers(settings, pool, runtime_class, resource)
             for pool in pools
             if settings.pools is None or pool.name in settings.pools
+            for resource in (pool.gpu.resources if pool.gpu else [GPU_RESOURCE])
         ],
     }
 
@@ -94,24 +96,32 @@ def off_the_gpus(pools: Sequence[Pool]) -> Object:
     return {"preferredDuringSchedulingIgnoredDuringExecution": elsewhere} if elsewhere else {}
 
 
-def _workers(settings: RaySettings, pool: Pool, runtime_class: str | None) -> Object:
+def _workers(settings: RaySettings, pool: Pool, runtime_class: str | None, resource: str) -> Object:
+    """The worker group of a pool, or of one of its mixed MIG profiles."""
     size = worker_size(pool, settings.head)
     limits = {"memory": f"{size.mib}Mi"} if size.memory_limited else {}
     if size.gpus:
-        limits[GPU_RESOURCE] = str(size.gpus)
+        limits[resource] = str(size.gpus)
     resources = {"requests": {"cpu": f"{size.millicpus}m", "memory": f"{size.mib}Mi"}, "limits": limits}
     template = _template(settings, "ray-worker", resources, gpu=size.gpus > 0)
     template["spec"] |= {"nodeSelector": dict(pool.selector), "tolerations": pool.tolerations}
     if size.gpus and runtime_class:
         template["spec"]["runtimeClassName"] = runtime_class
-    # A resource by which a job chooses its pool. KubeRay can read only this quoting, and a shell runs it.
-    own = json.dumps({f"pool-{pool.name}": max(size.task_cpus, size.gpus)})
+    # The resources by which a job chooses its pool and its MIG profile.
+    own = {f"pool-{pool.name}": max(size.task_cpus, size.gpus)}
+    name, per_node, params = pool.name, size.per_node, {"num-cpus": str(size.task_cpus)}
+    if pool.gpu and pool.gpu.is_mixed:
+        profile = resource.removeprefix(RESOURCE_PREFIX)
+        own[f"mig-{profile}"], per_node, params["num-gpus"] = 1, pool.gpu.resources[resource], "1"
+        if resource != pool.gpu.resource:
+            name += f"-{profile.replace('.', '-')}"
     # `replicas` is left out: it belongs to Ray's autoscaler.
     return {
-        "groupName": pool.name,
+        "groupName": name,
         "minReplicas": 0,
-        "maxReplicas": pool.max * size.per_node,
-        "rayStartParams": {"num-cpus": str(size.task_cpus), "resources": f"'{own}'"},
+        "maxReplicas": pool.max * per_node,
+        # KubeRay can read only this quoting, and a shell runs it.
+        "rayStartParams": {**params, "resources": f"'{json.dumps(own)}'"},
         "template": template,
     }
 

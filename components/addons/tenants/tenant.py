@@ -59,7 +59,7 @@ class Tenant:
         # Removed last, it needs the storage provisioner to delete the volumes.
         opts = addon.step_opts(*addon.site.ready("storage"))
         home = TenantHome(self._prefix, kubeconfig, self._name, self._settings, opts)
-        spec: Any = {"hard": quota(self._settings)}
+        spec: Any = {"hard": quota(self._settings, self._cluster.pools)}
         limit = ResourceQuota(self._prefix, metadata=self._meta("gpuyard"), spec=spec, opts=addon.opts(home))
         selector, labelled = self._selector()
         values = vcluster_values(

@@ -3,17 +3,17 @@
 from collections.abc import Mapping, Sequence
 from urllib.parse import urlsplit
 
-from ....config.addons.tenants import GPU_QUOTA, TenantSettings
+from ....config.addons.tenants import TenantSettings
 from ....config.pins import tenants as pins
-from ....config.pools import GPU_RESOURCE, Pool, tolerations
+from ....config.pools import GPU_RESOURCE, Pool, gpu_quota, tolerations
 from ...cluster import GpuSupply
 from ...helm.releases import Values
 from ..gpu.values import operator_values
 
 
-def quota(tenant: TenantSettings) -> dict[str, str]:
+def quota(tenant: TenantSettings, pools: Sequence[Pool] = ()) -> dict[str, str]:
     """Not the chart's own, which comes with a cap of 20 pods and a default memory limit of 512 MiB."""
-    return {**tenant.quota, GPU_QUOTA: str(tenant.gpus)}
+    return {**gpu_quota(tenant.gpus, pools), **tenant.quota}
 
 
 def vcluster_values(

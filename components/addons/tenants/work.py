@@ -3,13 +3,12 @@
 import json
 from pathlib import Path
 
-from ....config.addons.tenants import GPU_QUOTA
 from ....config.problems import Failure
 from ...crds import ChartCrdsStep
 from ...dynamic import Props
 from ...health.causes import allocatable_gpus, likely_cause, pod_symptom
 from ...health.diagnosis import NODES, Diagnosis
-from ...health.gpu_run import BUSY, PoolCheck
+from ...health.gpu_run import BUSY, PoolCheck, checked_resource
 from ...helm.charts import Location, helm, helm_args
 from ...helm.releases import MAX_HISTORY
 from ...kube import Kube, is_true, label_selector, wait_for
@@ -42,7 +41,7 @@ def uninstall(props: Props) -> None:
 
 def check_gpu(props: Props) -> str:
     host, tenant, job = Kube(props["kubeconfig"]), props["tenant"], props["job"]
-    if _quota_in_use(host, tenant):
+    if _quota_in_use(host, tenant, f"requests.{checked_resource(job)}"):
         return QUOTA_IN_USE
     if _all_in_use(host, job):
         return BUSY
@@ -58,7 +57,9 @@ def _all_in_use(host: Kube, job: Props) -> bool:
     """Asked of the host, since a tenant does not see the pods of the others."""
     selector = label_selector(job["spec"]["template"]["spec"]["nodeSelector"])
     nodes = [node for node in host.items(NODES, labelSelector=selector) if allocatable_gpus(node)]
-    return bool(nodes) and not any(Diagnosis(host).free_gpus(node) > 0 for node in nodes)
+    return bool(nodes) and not any(
+        Diagnosis(host).free_gpus(node, checked_resource(job)) > 0 for node in nodes
+    )
 
 
 def _where(props: Props, kubeconfig: Path) -> tuple[str, ...]:
@@ -96,12 +97,12 @@ def _await_deployments(kube: Kube, props: Props) -> None:
         raise Failure(f"{props['release']} did not start inside tenant {props['tenant']}. {cause}")
 
 
-def _quota_in_use(host: Kube, tenant: str) -> bool:
+def _quota_in_use(host: Kube, tenant: str, key: str) -> bool:
     quotas = host.items(f"/api/v1/namespaces/{namespace_of(tenant)}/resourcequotas")
     statuses = [quota.get("status", {}) for quota in quotas]
     return any(
-        GPU_QUOTA in status.get("hard", {})
-        and _count(status.get("used", {}).get(GPU_QUOTA, "0")) >= _count(status["hard"][GPU_QUOTA])
+        key in status.get("hard", {})
+        and _count(status.get("used", {}).get(key, "0")) >= _count(status["hard"][key])
         for status in statuses
     )
 
