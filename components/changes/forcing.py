@@ -18,7 +18,8 @@ _VOLUME_SOURCES = (
 )
 _ONLY_BY_NAME = (
     "ClusterRole CronJob CustomResourceDefinition Ingress IngressClass LimitRange Namespace NetworkPolicy "
-    "PodDisruptionBudget PriorityClass Role RuntimeClass ServiceAccount"
+    "PodDisruptionBudget PriorityClass Role RuntimeClass ServiceAccount "
+    "ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding"
 )
 # The built-in kinds whose rules are known. The provider has none for a custom resource, but for its name.
 _KUBERNETES: dict[str, tuple[str, ...]] = {

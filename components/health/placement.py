@@ -57,8 +57,8 @@ def why_unplaced(pod: Object, nodes: list[Object], pools: Sequence[Pool], claims
     if "persistentvolumeclaim" in scheduler_reason(pod).lower():
         return _unbound_claim(spec, claims)
     wants_gpu = gpu_resource(spec)
-    homes = [pool for pool in pools if _selects(spec, pool.labels) and (pool.gpu or not wants_gpu)]
-    selected = [node for node in nodes if _selects(spec, node["metadata"].get("labels", {}))]
+    homes = [pool for pool in pools if selects(spec, pool.labels) and (pool.gpu or not wants_gpu)]
+    selected = [node for node in nodes if selects(spec, node["metadata"].get("labels", {}))]
     equipped = [node for node in selected if _has(node, wants_gpu)] if wants_gpu else selected
     if not equipped:
         return _no_node(homes, nodes, selected, wants_gpu)
@@ -88,7 +88,8 @@ def _tolerates(toleration: Object, taint: Object) -> bool:
     )
 
 
-def _selects(spec: Object, labels: Mapping[str, str]) -> bool:
+def selects(spec: Object, labels: Mapping[str, str]) -> bool:
+    """Whether a pod's selector and required affinity allow a node with these labels."""
     affinity = (spec.get("affinity") or {}).get("nodeAffinity") or {}
     terms = affinity.get("requiredDuringSchedulingIgnoredDuringExecution", {}).get("nodeSelectorTerms")
     return (spec.get("nodeSelector") or {}).items() <= labels.items() and any(

@@ -76,3 +76,14 @@ TagValue = Annotated[
     Text, matching(f"{_TAG_TEXT}{{0,256}}", "Use up to 256 letters, digits, spaces and . : / = + @ _ -")
 ]
 Tags = Annotated[dict[TagKey, TagValue], Field(max_length=MAX_TAGS)]
+Principal = Annotated[
+    str,
+    matching(
+        r"(?s)(?!arn:[\w-]+:sts:).*",
+        "This is a session's ARN. Give its role's, which `aws iam get-role --role-name NAME` prints.",
+    ),
+    matching(
+        r"(?a)arn:aws[\w-]*:iam::\d{12}:(role|user)/[\w+=,.@/-]+",
+        "Not an IAM role or user. Write it like arn:aws:iam::111122223333:role/admin.",
+    ),
+]

@@ -10,7 +10,7 @@ from ..aws import costs, eks_nodes
 from ..aws.account import Account
 from ..aws.eks_pools import EksPool
 from ..aws.quotas import Demand
-from ..aws.values import Cidrs, OnceEach, OneOrMore, Tags, Zone, is_private, resource_id
+from ..aws.values import Cidrs, OnceEach, OneOrMore, Principal, Tags, Zone, is_private, resource_id
 from ..aws.zones import DEFAULT_CIDR, VpcCidr
 from ..base import AnyCase, ChartSettings, Int, Model, matching
 from ..cluster_settings import ClusterSettings
@@ -31,17 +31,6 @@ LogType = Literal["api", "audit", "authenticator", "controllerManager", "schedul
 ClusterName = Annotated[
     str,
     matching(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}", "Use up to 63 letters, digits, hyphens and underscores."),
-]
-Principal = Annotated[
-    str,
-    matching(
-        r"(?s)(?!arn:[\w-]+:sts:).*",
-        "This is a session's ARN. Give its role's, which `aws iam get-role --role-name NAME` prints.",
-    ),
-    matching(
-        r"(?a)arn:aws[\w-]*:iam::\d{12}:(role|user)/[\w+=,.@/-]+",
-        "Not an IAM role or user. Write it like arn:aws:iam::111122223333:role/admin.",
-    ),
 ]
 Policy = Annotated[
     str,

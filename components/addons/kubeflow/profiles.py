@@ -35,7 +35,7 @@ def user_values(
         "keepData": not settings.delete_data,
         "data": keyed(_namespace(email, user), _profile(email, user, pools)),
     }
-    if objects := keyed(*_pod_defaults(settings, user.profile, ray_env)):
+    if objects := keyed(*pod_defaults(settings, user.profile, ray_env)):
         values["objects"] = objects
     return values
 
@@ -55,7 +55,9 @@ def _profile(email: str, user: User, pools: Sequence[Pool]) -> Object:
     return manifest("kubeflow.org/v1", "Profile", user.profile, spec=spec)
 
 
-def _pod_defaults(settings: KubeflowSettings, namespace: str, ray_env: RayEnv) -> Iterator[Object]:
+def pod_defaults(
+    settings: KubeflowSettings, namespace: str, ray_env: RayEnv, secret: str = RAY_SECRET
+) -> Iterator[Object]:
     def pod_default(name: str, label: str, description: str, effect: Object) -> Object:
         # The notebook form fails on any PodDefault that has no `matchLabels`.
         spec = {"desc": description, "selector": {"matchLabels": {label: "true"}}, **effect}
@@ -65,9 +67,9 @@ def _pod_defaults(settings: KubeflowSettings, namespace: str, ray_env: RayEnv) -
         yield pod_default("pipelines", PIPELINES_LABEL, "Call Kubeflow Pipelines", _pipelines_token())
     if not ray_env:
         return
-    yield manifest("v1", "Secret", RAY_SECRET, namespace, data=encoded(ray_env))
+    yield manifest("v1", "Secret", secret, namespace, data=encoded(ray_env))
     # With `env`, the webhook would refuse a pod that sets one of the variables itself.
-    effect = {"envFrom": [{"secretRef": {"name": RAY_SECRET}}]}
+    effect = {"envFrom": [{"secretRef": {"name": secret}}]}
     yield pod_default("ray", RAY_LABEL, "Use the Ray cluster", effect)
     if settings.has("pipelines"):
         yield pod_default("ray-in-pipelines", STEP_LABEL, "Ray in pipeline steps (needs no tick)", effect)

@@ -1,6 +1,6 @@
 """The GPU dashboard, over the series that rules.yaml records."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,20 +38,24 @@ def gpu_dashboard(idle_percent: float, *, ray: bool) -> Object:
         "Each GPU": _each_gpu(),
         **({"Ray": _ray()} if ray else {}),
     }
-    variables = [
-        {"name": "source", "type": "datasource", "query": "prometheus", "hide": 2},
-        _variable("pool", "gpuyard:pool_nodes:max"),
-        _variable("namespace", "gpuyard:pod_gpus:held"),
-    ]
+    variables = [_variable("pool", "gpuyard:pool_nodes:max"), _variable("namespace", "gpuyard:pod_gpus:held")]
+    return dashboard("gpus", "GPUs", rows, variables)
+
+
+def dashboard(
+    key: str, title: str, rows: dict[str, list[Panel]], variables: Sequence[Object] = (), since: str = "6h"
+) -> Object:
+    """A Grafana dashboard with a row of panels under each heading."""
+    source = {"name": "source", "type": "datasource", "query": "prometheus", "hide": 2}
     return {
-        "uid": "gpuyard-gpus",
-        "title": "GPUs",
+        "uid": f"gpuyard-{key}",
+        "title": title,
         "tags": ["gpuyard"],
         "schemaVersion": 39,
         "graphTooltip": 1,
         "refresh": "1m",
-        "time": {"from": "now-6h", "to": "now"},
-        "templating": {"list": variables},
+        "time": {"from": f"now-{since}", "to": "now"},
+        "templating": {"list": [source, *variables]},
         "panels": [{"id": number, **panel} for number, panel in enumerate(_lay_out(rows), 1)],
     }
 

@@ -17,9 +17,9 @@ CLIENT_PORTS = (DASHBOARD_PORT, HEAD_PORTS["client"])
 METRICS_PORTS = (HEAD_PORTS["metrics"], 44217, 44227)
 
 
-def client_env(settings: RaySettings, token: Token) -> dict[str, str | Token]:
+def client_env(settings: RaySettings, token: Token, namespace: str = NAMESPACE) -> dict[str, str | Token]:
     """With these, neither `ray.init()` nor the Jobs API's client needs an argument."""
-    host = f"{HEAD_SERVICE}.{NAMESPACE}.svc"
+    host = f"{HEAD_SERVICE}.{namespace}.svc"
     return {
         "RAY_ADDRESS": f"ray://{host}:{HEAD_PORTS['client']}",
         "RAY_API_SERVER_ADDRESS": f"http://{host}:{DASHBOARD_PORT}",
@@ -29,16 +29,17 @@ def client_env(settings: RaySettings, token: Token) -> dict[str, str | Token]:
     }
 
 
-def network_policy_spec(stack: Stack) -> Object:
+def network_policy_spec(stack: Stack, own_namespace: str | None = None) -> Object:
+    """The policy of the shared cluster, or of one that serves its `own_namespace` alone."""
     clients = [_namespace(name) for name in sorted(set(stack.ray.allow_namespaces))]
     if stack.kubeflow.has("dashboard"):
         clients.append({"namespaceSelector": {"matchLabels": PROFILE_LABEL}})
     rules: list[Object] = [
-        {"from": [_namespace(NAMESPACE), _namespace(OPERATOR_NAMESPACE)]},
+        {"from": [_namespace(own_namespace or NAMESPACE), _namespace(OPERATOR_NAMESPACE)]},
         {"from": [_namespace(MONITORING_NAMESPACE)], "ports": _ports(METRICS_PORTS)},
     ]
     # A rule with an empty `from` would admit everyone.
-    if clients:
+    if clients and not own_namespace:
         rules.append({"from": clients, "ports": _ports(CLIENT_PORTS)})
     selector = {"matchLabels": {"ray.io/cluster": NAME}}
     return {"podSelector": selector, "policyTypes": ["Ingress"], "ingress": rules}
