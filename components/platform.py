@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import pulumi
+from pulumi.runtime.mocks import MockMonitor
 
 from ..config import Problem, Stack, StackError, parse
 from ..config.pins.charts import Chart
@@ -14,6 +15,11 @@ from .cluster import Cluster, Target
 from .helm.charts import ChartSource
 from .preflight import MIRROR_CURE, Needs
 from .registry import addons_of
+
+ENCRYPTED_CURE = (
+    "Pulumi decrypts only the file of the stack that it runs. Load that one inside the program, "
+    "or pass this value to `parse` yourself."
+)
 
 
 class Platform(pulumi.ComponentResource):
@@ -82,6 +88,8 @@ def _preflight(
     """Refuse now what would fail half-way. Returns the charts to leave out, with the reasons."""
     if mode.planning():
         return {}
+    if stack.encrypted and not isinstance(pulumi.runtime.settings.get_monitor(), MockMonitor):
+        raise StackError(Problem(path, ENCRYPTED_CURE) for path in stack.encrypted)
     if problems := list(target.problems(stack)):
         raise StackError(problems)
     found = Needs.of(stack, target.bundled(stack), target, kinds).availability(charts)

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 # What a `secure:` value reads as when a file is loaded without the key that decrypts it.
 SECRET_PLACEHOLDER = "[secret]"
+# What Helm reads as a boolean in a values file, and Pulumi as text.
+SWITCH_WORDS = {"y": True, "yes": True, "on": True, "n": False, "no": False, "off": False}
 
 _DNS_LABEL = r"[a-z0-9]([a-z0-9-]*[a-z0-9])?"
 _LABEL_PART = r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?"
@@ -96,6 +98,18 @@ def _as_secret(value: Any) -> Any:
     return _as_text(value) if isinstance(value, int) else value
 
 
+def _switched(value: Any, key: str = "") -> Any:
+    """Helm values with a boolean for each switch that is given as text. To a chart, any text means on."""
+    if isinstance(value, dict):
+        is_text = re.search(r"(?i)env(vars)?$|labels$|annotations$|selector$", key)
+        return value if is_text else {name: _switched(item, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_switched, value))
+    if isinstance(value, str) and re.fullmatch(r"enabled?|create|enable[A-Z]\w*|\w*[a-z]Enabled", key):
+        return (SWITCH_WORDS | {"true": True, "false": False}).get(value.lower(), value)
+    return value
+
+
 # Put on a `Literal` of lower-case words, it accepts them in any letter case.
 AnyCase = BeforeValidator(_fold)
 Int = Annotated[int, BeforeValidator(_not_a_boolean)]
@@ -147,5 +161,5 @@ class ChartSettings(Section):
 
     version: Version | None = None
     """The chart's version, in place of the pinned one."""
-    values: dict[str, JsonValue] = Field(default_factory=dict)
+    values: Annotated[dict[str, JsonValue], AfterValidator(_switched)] = Field(default_factory=dict)
     """Helm values, merged over the ones that gpuyard sets. Maps merge; lists replace."""

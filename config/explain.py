@@ -37,7 +37,13 @@ _CURES = {
 def explain(error: ValidationError, annotation: Any, base: KeyPath) -> Iterator[Problem]:
     for details in error.errors():
         location = tuple(part for part in details["loc"] if part != "[key]")
-        yield Problem((*base, *location), _message(details, annotation, location))
+        # What follows the name in such a key is a value, and may be a secret.
+        if details["type"] == "extra_forbidden" and (
+            name := re.match(r"\w+(?=\s*[:=]|\s)", str(location[-1]))
+        ):
+            yield Problem((*base, *location[:-1], name[0]), "Put a colon and a space between key and value.")
+        else:
+            yield Problem((*base, *location), _message(details, annotation, location))
 
 
 def _message(details: ErrorDetails, annotation: Any, location: KeyPath) -> str:
@@ -57,15 +63,15 @@ def _message(details: ErrorDetails, annotation: Any, location: KeyPath) -> str:
 
 
 def _unknown_key(key: str, model: Any) -> str:
-    known = _keys(model)
+    known = keys_of(model)
     if not closest(key, known):
         for parent, annotation in known.items():
-            if key in _keys(bare(annotation)):
+            if key in keys_of(bare(annotation)):
                 return f"Unknown key here. Did you mean `{parent}.{key}`?"
     return f"Unknown key. {did_you_mean(key, sorted(known))}"
 
 
-def _keys(model: Any) -> dict[str, Any]:
+def keys_of(model: Any) -> dict[str, Any]:
     if isinstance(model, type) and issubclass(model, BaseModel):
         return {field.alias or name: field.annotation for name, field in model.model_fields.items()}
     return {}
@@ -87,5 +93,5 @@ def type_at(annotation: Any, path: KeyPath) -> Any:
         elif get_origin(current) in (tuple, list):
             current = bare(get_args(current)[0])
         else:
-            current = bare(_keys(current).get(str(part)))
+            current = bare(keys_of(current).get(str(part)))
     return current

@@ -1,182 +1,189 @@
-"""Read a `Pulumi.<stack>.yaml` as Pulumi does, and refuse what YAML would silently change."""
+"""A stack's config, read from `Pulumi.<stack>.yaml` and `Pulumi.yaml` as Pulumi reads them."""
 
+import json
 import re
-from dataclasses import dataclass, field
-from itertools import accumulate
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from .base import SECRET_PLACEHOLDER
+from .base import SECRET_PLACEHOLDER, SWITCH_WORDS
+from .conversion import Converter
+from .documents import Document, child, entries, line_of, text_of, unreadable
 from .parsing import parse
-from .problems import NAMESPACE, KeyPath, Problem, StackError
-from .stack import SECTIONS, Stack
+from .problems import NAMESPACE, KeyPath, Problem
+from .project import Project
+from .slips import misplaced_keys
+from .stack import Stack
 
-MAX_FILE_BYTES = 1 << 20
-# Anchors let a small file stand for a huge one.
-MAX_VALUES = 200_000
-MAX_DEPTH = 64
-
-# Pulumi reads YAML 1.2, where `yes`, `off` and `1:30` are text. PyYAML's own constructors read 1.1.
-_WORDS = {
-    spelling: value
-    for word, value in (("true", True), ("false", False), ("null", None), ("~", None), ("", None))
-    for spelling in (word, word.title(), word.upper())
-}
 _NEEDS_CONFIG = "It needs one `config:` line, with the gpuyard keys indented below it."
-# What a web page or an editor leaves in a file, unseen.
-_PASTED = {
-    b"```": "Remove the lines with ```, which are Markdown.",
-    "\N{NO-BREAK SPACE}".encode(): "It, or the line above, has a no-break space. Type a plain one.",
-    b"\t": "Indent with spaces, not tabs.",
-}
-_TEXT_TAG = "tag:yaml.org,2002:str"
-# Numbers and dates, which Pulumi hands on in a spelling of its own.
-_REWRITTEN = re.compile(
-    r"[-+]?(0[xX][0-9a-fA-F_]+|0[oObB][0-7_]+|(\d[\d_]*+\.?[\d_]*+|\.\d[\d_]*+)([eE][-+]?\d+)?|\.(?i:inf|nan))"
-    r"|\d{4}-\d\d?-\d\d?([Tt ]\d\d?:\d\d?:\d\d?\S*)?"
-)
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?")
-
-
-class _Loader(yaml.CBaseLoader):
-    """It leaves plain scalars untagged, so that an explicit `!!str` can be told from a guess."""
-
-    DEFAULT_SCALAR_TAG = "plain"  # type: ignore[misc]
+_substitutes: dict[Path, "StackFile"] = {}
 
 
 @dataclass
 class StackFile:
+    # The keys that have a prefix: gpuyard's, providers' and the project's.
     config: dict[str, Any] = field(default_factory=dict)
     secrets: list[KeyPath] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
-    _values: int = 0
+    # The keys without a prefix, which are for the user's own program.
+    own: dict[str, Any] = field(default_factory=dict)
+    # Each `secure:` value as the file has it, and the Pulumi ESC environments that the file names.
+    ciphertexts: dict[KeyPath, str] = field(default_factory=dict)
+    environment: Any = None
+    project: Project | None = None
+    folder: Path = Path()
 
-    def convert(self, node: yaml.Node, path: KeyPath) -> Any:
-        self._values += 1
-        if self._values > MAX_VALUES:
-            raise StackError([Problem(path[:1], f"The limit is {MAX_VALUES} values. Use fewer anchors.")])
-        if isinstance(node, yaml.SequenceNode):
-            return [self.convert(item, (*path, index)) for index, item in enumerate(node.value)]
-        if isinstance(node, yaml.MappingNode):
-            mapping = self._mapping(node, path)
-            if mapping.keys() != {"secure"}:
-                return mapping
-            self.secrets.append(path)
-            return SECRET_PLACEHOLDER
-        assert isinstance(node, yaml.ScalarNode)
-        return self._scalar(node, path)
+    def stack(self) -> Stack:
+        """The checked stack. Raises `StackError`."""
+        stack = parse(self.config, secrets=self.secrets, found=self.problems, folder=self.folder)
+        sealed = tuple(path for path in self.secrets if _at(self.config, path) == SECRET_PLACEHOLDER)
+        return stack.model_copy(update={"encrypted": sealed}) if sealed else stack
 
-    def _mapping(self, node: yaml.MappingNode, path: KeyPath) -> dict[str, Any]:
-        own: dict[str, Any] = {}
-        merged: dict[str, Any] = {}
-        for key_node, value_node in node.value:
-            line = key_node.start_mark.line + 1
-            if not isinstance(key_node, yaml.ScalarNode):
-                self.problems.append(Problem(path, f"Line {line} has a key that is not text. Quote it."))
-                continue
-            key = key_node.value
-            if key == "<<" and not key_node.style:
-                merged = self._merged(value_node, path) | merged
-            elif key in own:
-                self.problems.append(Problem((*path, key), f"Given again on line {line}. Keep one."))
-            else:
-                own[key] = self.convert(value_node, (*path, key))
-        return merged | own
+    def as_run(self) -> "StackFile":
+        """With the config that Pulumi gave this program: secrets decrypted, and environments merged in.
 
-    def _merged(self, node: yaml.Node, path: KeyPath) -> dict[str, Any]:
-        """What `<<` brings in. Of several maps the first wins."""
-        sources = node.value if isinstance(node, yaml.SequenceNode) else [node]
-        merged: dict[str, Any] = {}
-        for source in sources:
-            if isinstance(value := self.convert(source, path), dict):
-                merged = value | merged
-            else:
-                self.problems.append(Problem((*path, "<<"), "Only a map can be merged. Name a map's anchor."))
-        return merged
+        The file still tells what that config cannot: which values are secret, and how each was spelt.
+        """
+        from pulumi.runtime import config as runtime
 
-    def _scalar(self, node: yaml.ScalarNode, path: KeyPath) -> Any:
-        text: str = node.value
-        if node.style or node.tag == _TEXT_TAG:
-            return text
-        if text in _WORDS:
-            return _WORDS[text]
-        # In Helm values nothing tells a number from a version, and 1.30 is not 1.3.
-        lossy = "values" in path and re.fullmatch(r"\d+\.\d+0", text)
-        if _PLAIN_NUMBER.fullmatch(text) and not lossy:
-            return float(text) if "." in text else int(text)
-        if _REWRITTEN.fullmatch(text) and str(path[0]).startswith(f"{NAMESPACE}:"):
-            line = node.start_mark.line + 1
-            cure = f"YAML would not keep line {line} as it is spelt. Quote it, or write plain digits."
-            self.problems.append(Problem(path, cure))
-        return text
+        given = runtime.get_config_env() | runtime.CONFIG.get()
+        # In a project named gpuyard, Pulumi gives the user's own keys that prefix.
+        own = {f"{NAMESPACE}:{key}" for key in self.own}
+        config = {
+            key: _as_spelt(structured(value), self.config.get(key, value))
+            for key, value in given.items()
+            if key in self.config or key not in own
+        }
+        keys = [key for key in config if runtime.is_config_secret(key)]
+        secrets: list[KeyPath] = [(key,) for key in keys]
+        secrets += [path for path in self.secrets if path[0] in keys]
+        return replace(self, config=config, secrets=secrets)
 
 
-def read_file(path: Path, *, may_lack_config: bool = False) -> StackFile:
-    """A stack's config may also come from Pulumi.yaml or an environment, and its file then has none."""
-    config_node = _config_node(path)
-    file = StackFile()
-    if config_node is None:
-        if may_lack_config:
-            return file
-        raise _unreadable(path, _NEEDS_CONFIG)
-    try:
-        file.config = file.convert(config_node, ())
-    except RecursionError:
-        raise _unreadable(path, "An anchor is used inside itself. Move that use out of it.") from None
-    for key in [key for key in file.config if ":" not in key]:
-        # Pulumi files such a key under the project's name, where gpuyard may never see it.
-        if key in SECTIONS:
-            file.problems.append(Problem((key,), f"Write this key with its prefix: `{NAMESPACE}:{key}`."))
-        else:
-            del file.config[key]
+def read_file(path: Path, *, may_lack_config: bool = False, project: Project | None = None) -> StackFile:
+    """A stack file over its project's defaults. `project` counts for a file that lies in none."""
+    if path.resolve() in _substitutes:
+        return _substitutes[path.resolve()]
+    document = Document.read(path)
+    root, converter = document.root, Converter(document)
+    found = [value for key, value in entries(root) if key.value == "config"]
+    if len(found) > 1 or (found and not entries(found[0]) and found[0].value not in ("", [])):
+        raise unreadable(path, _NEEDS_CONFIG)
+    file = StackFile(project=Project.of(path) or project, ciphertexts=converter.ciphertexts)
+    file.folder = file.project.program.parent if file.project else path.parent
+    if (environment := child(root, "environment")) is not None:
+        file.environment = Converter(document).convert(environment, ("environment",))
+    values = converter.convert(found[0], ()) if found and entries(found[0]) else {}
+    file.problems = [*converter.problems, *misplaced_keys(root, converter.used)]
+    _add(file, values)
+    _add_defaults(file)
+    file.secrets = [path for path in file.ciphertexts if _at(file.config, path) == SECRET_PLACEHOLDER]
+    if not (may_lack_config or file.config or file.problems):
+        raise unreadable(path, _NEEDS_CONFIG)
     return file
 
 
 def load_file(path: str | Path) -> Stack:
-    """The stack in a file. Its secrets read as a placeholder, since only Pulumi can decrypt them."""
+    """The stack in a file.
+
+    Only Pulumi can decrypt its secrets. They have their real values in a program that runs on this very
+    stack. Elsewhere they read as a placeholder, which `Platform` plans and refuses to deploy.
+    """
     file = read_file(Path(path))
-    return parse(file.config, secrets=file.secrets, found=file.problems, folder=Path(path).parent)
+    if file.secrets and _is_running(Path(path), file):
+        given = file.as_run().config
+        opened = {key: given[key] for key in {str(path[0]) for path in file.secrets} if key in given}
+        file = replace(file, config=file.config | opened)
+    return file.stack()
 
 
-def _config_node(path: Path) -> yaml.MappingNode | None:
+def has_file(path: Path) -> bool:
+    return path.exists() or path.resolve() in _substitutes
+
+
+@contextmanager
+def substituted(path: Path, file: StackFile) -> Iterator[None]:
+    """Have `path` read as another file, so that a program can be run on a stack's old version."""
+    _substitutes[key := path.resolve()] = file
     try:
-        with path.open("rb") as stream:
-            content = stream.read(MAX_FILE_BYTES + 1)
-        if len(content) > MAX_FILE_BYTES:
-            raise _unreadable(path, f"The limit is {MAX_FILE_BYTES >> 20} MiB. Split it into several stacks.")
-        if _too_deep(content):
-            raise _unreadable(path, f"The limit is {MAX_DEPTH} levels of nesting. Check its brackets.")
-        root = yaml.compose(content, Loader=_Loader)
-    except OSError as error:
-        raise _unreadable(path, f"{error.strerror}.") from None
-    except yaml.MarkedYAMLError as error:
-        # Its own text quotes the line, which may hold a secret.
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        near = b"".join(content.splitlines()[max(line - 2, 0) : line])
-        cure = next((cure for sign, cure in _PASTED.items() if sign in near), "Check its quotes and indent.")
-        raise _unreadable(path, f"Line {line} is not valid YAML: {error.problem}. {cure}") from None
-    except yaml.YAMLError:
-        raise _unreadable(path, "It is not UTF-8 text. Save it as UTF-8.") from None
-    entries = root.value if isinstance(root, yaml.MappingNode) else []
-    found = [value for key, value in entries if key.value == "config"]
-    if len(found) > 1:
-        raise _unreadable(path, _NEEDS_CONFIG)
-    for key, _ in entries:
-        if str(key.value).startswith(f"{NAMESPACE}:"):
-            raise _unreadable(path, f"`{key.value}` is outside `config:`. Indent it.")
-    return found[0] if found and isinstance(found[0], yaml.MappingNode) else None
+        yield
+    finally:
+        del _substitutes[key]
 
 
-def _too_deep(content: bytes) -> bool:
-    """Asked first, because the parser's C code would run out of stack."""
-    steps = (
-        isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        for event in yaml.parse(content, Loader=_Loader)
-    )
-    return any(depth > MAX_DEPTH for depth in accumulate(steps))
+def structured(value: Any) -> Any:
+    """The map or list that a text holds as JSON, which is how Pulumi hands them over. Else the value."""
+    if isinstance(value, str) and value.startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
 
 
-def _unreadable(path: Path, message: str) -> StackError:
-    return StackError([Problem((), f"{path}: {message}")])
+def _add(file: StackFile, values: dict[str, Any]) -> None:
+    for spelt, value in values.items():
+        key = spelt.replace(":config:", ":", 1)
+        if ":" not in key:
+            file.own[key] = value
+        elif not re.fullmatch(r"[^:]*:[^:]*", key):
+            cure = "A key has one colon, after its prefix. Put a space before its value."
+            file.problems.append(Problem((":".join(key.split(":")[:2]),), cure))
+        elif key.startswith(f"{NAMESPACE}:") and isinstance(value, int | float):
+            file.config[key] = json.dumps(value)
+        elif isinstance(value, str) and value != structured(value):
+            inner = Document(Path(key), json.dumps(structured(value), ensure_ascii=False).encode())
+            file.config[key] = structured(value) if inner.root else value
+        else:
+            file.config[key] = value
+
+
+def _add_defaults(file: StackFile) -> None:
+    """A key of Pulumi.yaml counts where the stack lacks it. Pulumi does not merge the two."""
+    if file.project is None:
+        return
+    document, defaults = file.project.document, {}
+    converter = Converter(document)
+    for key_node, node in entries(child(document.root, "config")):
+        key = text_of(key_node)
+        value = child(node, "value") or child(node, "default") if isinstance(node, yaml.MappingNode) else node
+        if key in file.config or key in file.own:
+            continue
+        if value is not None:
+            defaults[key] = converter.convert(value, (key,))
+        elif key.startswith(f"{NAMESPACE}:") and file.project.name != NAMESPACE:
+            cure = f"Put what follows line {line_of(key_node)} below `value:`."
+            converter.problems.append(Problem((key,), cure))
+    where = f"(In {document.path.name}.)"
+    file.problems += [Problem(each.path, f"{each.message} {where}") for each in converter.problems]
+    _add(file, defaults)
+
+
+def _is_running(path: Path, file: StackFile) -> bool:
+    """Whether this process is a Pulumi program, on the stack of this file."""
+    pulumi = sys.modules.get("pulumi")
+    if pulumi is None or file.project is None or file.project.name != pulumi.get_project():
+        return False
+    return file.project.stack_file(pulumi.get_stack()).resolve() == path.resolve()
+
+
+def _at(value: Any, path: KeyPath) -> Any:
+    with suppress(LookupError, TypeError):
+        for part in path:
+            value = value[part]
+        return value
+
+
+def _as_spelt(value: Any, in_file: Any) -> Any:
+    """A value as the file has it. Pulumi hands over 1.0 as 1, Helm's `no` as text, and null as no text."""
+    if isinstance(value, dict) and isinstance(in_file, dict):
+        return {key: _as_spelt(item, in_file.get(key, item)) for key, item in value.items()}
+    if isinstance(value, list) and isinstance(in_file, list) and len(value) == len(in_file):
+        return list(map(_as_spelt, value, in_file))
+    if isinstance(in_file, bool) and isinstance(value, str):
+        return in_file if SWITCH_WORDS.get(value.lower()) == in_file else value
+    same = (isinstance(in_file, float) and in_file == value) or (in_file is None and value == "")
+    return in_file if same else value

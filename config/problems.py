@@ -20,7 +20,10 @@ class Problem:
     uses: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return f"{key_name(self.path)}: {self.message}" if self.path else self.message
+        from .credentials import hide_text
+
+        path = tuple(hide_text(part) if isinstance(part, str) else part for part in self.path)
+        return f"{key_name(path)}: {self.message}" if path else self.message
 
 
 class StackError(Exception):

@@ -19,7 +19,7 @@ from .outside import AddonName
 from .pool_checks import pool_problems
 from .pool_settings import PoolSettings
 from .pools import Pool
-from .problems import Problem
+from .problems import KeyPath, Problem
 
 ClusterT = TypeVar("ClusterT", bound=ClusterSettings)
 PoolT = TypeVar("PoolT", bound=PoolSettings)
@@ -63,6 +63,8 @@ class Stack(Model):
     """Pulumi config of other namespaces, such as `aws:region`."""
     secret_sections: frozenset[str] = Field(default=frozenset(), exclude=True)
     """The keys that hold a secret somewhere, such as `ray` or `aws:secretKey`. Pulumi does not say where."""
+    encrypted: tuple[KeyPath, ...] = Field(default=(), exclude=True)
+    """The secrets that hold a placeholder, since they were read from a file that Pulumi did not decrypt."""
 
     @cached_property
     def layout(self) -> tuple[Pool, ...]:

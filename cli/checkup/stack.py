@@ -10,9 +10,8 @@ from ...components.checks import Check, Concern, Skipped, listed
 from ...components.cluster import Bundled, Target
 from ...components.helm.charts import ChartSource
 from ...components.preflight import MIRROR_CURE, Needs
-from ...components.program import structured
 from ...config import Problem, Stack, parse
-from ...config.files import read_file
+from ...config.files import read_file, structured
 from ...config.problems import NAMESPACE, Failure, key_name
 from ..deployed import workspace
 

@@ -2,18 +2,19 @@
 
 import json
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-import yaml
 
-from ...config import Problem, Stack, StackError, load_file
+from ...config import Problem, Stack, StackError
+from ...config.files import read_file
+from ...config.project import Project
 from ..options import AsJson
 
 if TYPE_CHECKING:
-    from ...components.planning import Plan
     from ..report.report import Report
 
 DESTROYS = 3
@@ -32,35 +33,50 @@ def plan(
     as_markdown: Annotated[bool, typer.Option("--markdown", help="Report a new stack in Markdown.")] = False,
     allow_destroy: AllowDestroy = False,
 ) -> None:
-    """Run the real program on a stack file, offline.
+    """Run the project's program on a stack file, offline.
 
     Exits 2 if a stack is invalid or `up` would refuse the change, and 3 if the change would destroy a
     cluster, a server or stored data.
     """
     if as_json and as_markdown:
         raise typer.BadParameter("Give --json or --markdown, not both.")
-    stack, old_stack = load_file(file), load_old(against)
+    from ...components.stack_plan import plan_file
+
+    new = plan_file(file, named=bool(against))
+    with _in_old_file(against):
+        old = plan_file(against, named=True, version_of=file) if against else None
+    not_run = list(
+        dict.fromkeys(each.program_not_run for each in (new, old) if each and each.program_not_run)
+    )
+    for excuse in not_run:
+        print(excuse, file=sys.stderr, flush=True)
     from ...components.changes import offline
     from ..report import overview
     from ..report.report import Report, offline_diff
 
-    name, identity = file.stem.removeprefix("Pulumi."), _identity(file) if against else {}
-    planned = _planned(stack, identity)
+    name, stack, planned, old_stack = new.name, new.stack, new.plan, old.stack if old else None
     document = overview.document(stack, planned) if as_json else None
     if old_stack is None and not as_markdown:
         print(json.dumps(document, indent=2) if document else overview.text(name, stack, planned))
         return
-    if old_stack is None:
+    if old is None:
         diff = offline.compare([], planned.resources)
         diff.caveats.append("It has no old file to compare with, and takes the stack for a new one.")
     else:
-        diff = offline_diff((old_stack, _planned(old_stack, identity)), (stack, planned))
+        diff = offline_diff((old.stack, old.plan), (stack, planned))
+    diff.caveats[:0] = not_run
     conclude(Report(name, diff, stack, old_stack, planned.warnings, allow_destroy), document)
 
 
 def load_old(file: Path | None) -> Stack | None:
+    with _in_old_file(file):
+        return read_file(file, project=Project.around(Path.cwd())).stack() if file else None
+
+
+@contextmanager
+def _in_old_file(file: Path | None) -> Iterator[None]:
     try:
-        return load_file(file) if file else None
+        yield
     except StackError as error:
         where = f"(In the old file, {file}.)"
         raise StackError(Problem(each.path, f"{each.message} {where}") for each in error.problems) from None
@@ -77,21 +93,6 @@ def conclude(report: "Report", document: dict[str, Any] | None) -> None:
         raise typer.Exit(DESTROYS)
     if report.refusals:
         raise StackError(Problem((), str(refusal)) for refusal in report.refusals)
-
-
-def _identity(file: Path) -> dict[str, str]:
-    """Default names are made of these, and writing a default down must not look like a rename."""
-    with suppress(OSError, yaml.YAMLError, KeyError, TypeError):
-        project = yaml.safe_load(file.with_name("Pulumi.yaml").read_bytes())["name"]
-        return {"project": str(project), "stack": file.stem.removeprefix("Pulumi.")}
-    return {}
-
-
-def _planned(stack: Stack, identity: dict[str, Any]) -> "Plan":
-    from ...components.planning import record
-    from ...components.program import deploy
-
-    return record(lambda: deploy(stack), **identity)
 
 
 COMMANDS = {"plan": plan}

@@ -1,7 +1,7 @@
 import pytest
 
 from gpuyard.config import StackError, load_file
-from gpuyard.config.files import MAX_FILE_BYTES
+from gpuyard.config.documents import MAX_FILE_BYTES
 from support.paths import ROOT
 from support.spellings import CLEAN, REFUSED, SAME
 

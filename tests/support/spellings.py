@@ -25,6 +25,8 @@ SAME = {
     "unquoted version and label": CLEAN.replace('"', "").encode(),
     "tagged text": CLEAN.replace('"7"', "!!str 7").encode(),
     "empty sections": f"{CLEAN}  gpuyard:dashboard:\n  gpuyard:gpu:\n    values:\n".encode(),
+    "own keys": f"{CLEAN}  team: ml\n  bucket: {{name: x, count: 2, zone: a}}\n".encode(),
+    "section as JSON": CLEAN.replace("{enabled: true}", """'{"enabled": true}'""").encode(),
     "anchors": CLEAN.replace("a: {count", "a: &a {count")
     .replace("b: {count: 3, gpu: {count: 1}}", "b: {<<: *a, count: 3}")
     .encode(),
@@ -44,5 +46,9 @@ REFUSED = {
     "key case": (CLEAN.replace("labels", "Labels").encode(), "Did you mean `labels`"),
     "no prefix": (CLEAN.replace("gpuyard:ray", "ray").encode(), "with its prefix: `gpuyard:ray`"),
     "outside config": (CLEAN.replace("  gpuyard:ray", "gpuyard:ray").encode(), "outside `config:`"),
+    "pool indented too little": (
+        CLEAN.replace("    b:", "  b:").encode(),
+        "`b` on line 8 is indented too little",
+    ),
     "latin-1": (f"# caf\xe9\n{CLEAN}".encode("latin-1"), "UTF-8"),
 }
