@@ -15,6 +15,7 @@ from ..config.base import ChartSettings, Section
 from ..config.pins.charts import Chart
 from ..config.problems import Problem
 from ..config.stack import Stack
+from . import mode
 from .checks import Check
 from .cluster import Bundled, Cluster
 from .declarations import Component
@@ -76,6 +77,8 @@ class Site:
     addons: dict[type[Addon], Addon | None] = field(default_factory=dict)
     # Every add-on that the stack can have, by key.
     kinds: Mapping[str, type[Addon]] = field(default_factory=dict)
+    # True under `gpuyard plan`: nothing was looked at or downloaded, and an add-on may reach for nothing.
+    assumed: bool = field(default_factory=mode.planning)
     # Those that are being made, innermost last.
     _making: list[type[Addon]] = field(default_factory=list)
 

@@ -11,7 +11,6 @@ from ....config import Stack
 from ....config.addons.kubeflow import LOCAL_PORT, NAMESPACE_PREFIX, ExposeSettings, shortened
 from ....config.pins.charts import Chart
 from ....config.pins.kubeflow import KUBEFLOW
-from ... import mode
 from ...addon import Addon, Endpoint
 from ...generated import GeneratedSecret
 from ...helm.charts import ChartSource, Location
@@ -75,7 +74,7 @@ class Kubeflow(Addon):
             return []
         fit.refuse_foreign(layers, self.cluster)
         self._records = self.namespace(NAMESPACE)
-        fit.warn(self.stack, self.cluster, self._records)
+        fit.warn(self.stack, self.cluster, None if self.site.assumed else self._records)
         own = pulumi.ResourceOptions(parent=self)
         emails = [] if settings.oidc else list(settings.logins)
         passwords = {email: Password(f"{self.prefix}-{email}", own) for email in emails}
@@ -90,11 +89,14 @@ class Kubeflow(Addon):
         )
         for layer in layers:
             keeping = {"keepData": not settings.delete_data} if layer.data else {}
-            self._install(layer.name, _located(layer), values.get(layer.name, {}) | keeping, layer.after)
+            self._install(layer.name, self._chart(layer), values.get(layer.name, {}) | keeping, layer.after)
         if settings.has("dashboard"):
             self._add_users(ray_env)
             self._publish(passwords)
         return [release for name, done in self._done.items() if name not in _ADDONS for release in done]
+
+    def _chart(self, layer: chart.Layer) -> Location:
+        return chart.planned(layer) if self.site.assumed else chart.write(layer)
 
     def _install(self, name: str, location: Location, values: Values, after: tuple[str, ...]) -> None:
         earlier = [resource for other in after for resource in self._done.get(other, [])]
@@ -109,7 +111,7 @@ class Kubeflow(Addon):
         self._done[name] = [release]
 
     def _add_users(self, ray_env: RayEnv) -> None:
-        settings, location = self.stack.kubeflow, _located(USER)
+        settings, location = self.stack.kubeflow, self._chart(USER)
         for email, user in settings.logins.items():
             values = user_values(settings, email, user, ray_env, self.cluster.pools)
             self._install(
@@ -137,10 +139,6 @@ class Kubeflow(Addon):
         # A cloud's load balancer does not go with the cluster: it stays, and blocks the network's deletion.
         opts.deleted_with = opts.deleted_with if self.cluster.simulated else None
         return {"address": exposure.load_balancer(self.prefix, expose, opts, wait=not self.cluster.simulated)}
-
-
-def _located(layer: chart.Layer) -> Location:
-    return chart.planned(layer) if mode.planning() else chart.write(layer)
 
 
 ADDONS = (Kubeflow,)

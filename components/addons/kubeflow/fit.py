@@ -9,7 +9,6 @@ from ....config import Problem, Stack, StackError
 from ....config.addons.kubeflow_room import planned_room, shortage, tightness
 from ....config.demand import Demand, total
 from ....config.problems import Failure
-from ... import mode
 from ...cluster import Cluster
 from .chart import Layer
 from .gpu_pods import POLICIES_SINCE
@@ -25,10 +24,11 @@ def refuse_foreign(layers: Iterable[Layer], cluster: Cluster) -> None:
         raise StackError([Problem(("kubeflow", "components"), message)])
 
 
-def warn(stack: Stack, cluster: Cluster, first_object: Namespace) -> None:
+def warn(stack: Stack, cluster: Cluster, first_object: Namespace | None) -> None:
+    """Warn of what the stack shows, and given `first_object` also of what the running nodes do."""
     for warning in _warnings(stack, cluster):
         pulumi.log.warn(warning)
-    if mode.planning() or cluster.simulated or planned_room(stack):
+    if first_object is None or cluster.simulated or planned_room(stack):
         return
     # The nodes that this run makes have joined by the time that there is an object.
     joined = first_object.id if stack.cluster.makes_nodes else None
