@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import ClassVar
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
 
 import pulumi
 
@@ -33,6 +33,11 @@ class Component(pulumi.ComponentResource):
     def artifacts(cls, stack: Stack) -> Iterator[Artifact]:
         """All that it gets from outside: its charts, and any downloads and images. It reads no network."""
         yield from cls.charts(stack)
+
+    @classmethod
+    def images_started_by(cls, obj: Mapping[str, Any]) -> Iterator[Artifact]:
+        """The images that an operator starts for an object that one of its releases renders."""
+        yield from ()
 
     @classmethod
     def footprint(cls, stack: Stack) -> Footprint:

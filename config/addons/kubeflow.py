@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, Field, IPvAnyNetwork, model_validator
 
 from ..base import AnyCase, Image, Int, LabelKey, Model, Number, Secret, Section, Text, matching
+from ..cards import Card
+from ..pins import kubeflow as pins
 from ..pins.kubeflow import OLDEST_KUBERNETES, RELEASE
 from ..problems import Problem
+from .kubeflow_images import overridden, override_problems
 from .kubeflow_room import planned_room, shortage, tightness
 
 if TYPE_CHECKING:
@@ -151,6 +154,8 @@ class KubeflowSettings(Section):
     """An outside sign-in provider, in place of generated passwords."""
     expose: ExposeSettings | None = None
     """Serve Kubeflow at a hostname. Without this it is reached by a port-forward only."""
+    images: dict[Image, Image] = Field(default_factory=dict)
+    """Images to use in place of Kubeflow's own. A key is an image, its repository, or the start of that."""
     delete_data: bool = False
     """Whether removing a user, a component or Kubeflow deletes its volumes. Run `up` with it set first."""
 
@@ -171,6 +176,29 @@ class KubeflowSettings(Section):
     def url(self) -> str:
         return f"https://{self.expose.hostname}" if self.expose else f"http://localhost:{LOCAL_PORT}"
 
+    def image(self, stock: str) -> str:
+        """The image that runs in place of one of Kubeflow's own."""
+        return overridden(stock, self.images)
+
+    def cuda_warning(self, pool: str, cards: Sequence[Card], cuda: int = pins.NOTEBOOK_CUDA) -> str | None:
+        """Why the default notebook image cannot use a pool's GPUs. `cuda` is its driver's major."""
+        stock = pins.GPU_NOTEBOOKS[0]
+        # A copy in another registry is the same image.
+        is_stock = self.image(stock).endswith(stock[stock.rindex("/") :])
+        if not self.has("notebooks") or self.notebooks.images or not is_stock:
+            return None
+        lack = f"The default notebook image needs CUDA {pins.NOTEBOOK_CUDA}, which"
+        cure = (
+            f"put an older image first in gpuyard:kubeflow.notebooks.images, such as {pins.CUDA_12_NOTEBOOK}."
+        )
+        if old := [card for card in cards if not card.runs_cuda_13]:
+            return f"{lack} the {old[0].name} of pool {pool} cannot run. To use that pool, {cure}"
+        if cuda < pins.NOTEBOOK_CUDA:
+            return (
+                f"{lack} the driver of pool {pool} lacks. Install {pins.NOTEBOOK_DRIVER} or later, or {cure}"
+            )
+        return None
+
     def problems(self, stack: Stack) -> Iterator[Problem]:
         if not self.enabled:
             return
@@ -182,6 +210,7 @@ class KubeflowSettings(Section):
                     cure = "Trainer alone has no sign-in. Remove this, or add `dashboard` to `components`."
                     yield Problem(("kubeflow", key), cure)
         yield from self._user_problems()
+        yield from override_problems(self.images)
         if (room := planned_room(stack)) and (lack := shortage(stack, room)):
             yield Problem(("kubeflow", "components"), lack, uses=("cluster", "pools", "ray"))
 
@@ -214,5 +243,8 @@ class KubeflowSettings(Section):
             yield f"Kubeflow {RELEASE} is made for Kubernetes {OLDEST_KUBERNETES} or later."
         if any(pool.is_open and pool.arch == "arm64" for pool in stack.layout):
             yield "Some of Kubeflow's images have no arm64 build. Taint the arm64 pools to keep it off them."
+        for pool in stack.gpu_pools:
+            if pool.gpu and (warning := self.cuda_warning(pool.name, pool.gpu.cards)):
+                yield warning
         if self.delete_data:
             yield "gpuyard:kubeflow.deleteData is on: removing a user or a component deletes its volumes."

@@ -72,6 +72,9 @@ JOBSET = Source(
 _NOTEBOOK = "ghcr.io/kubeflow/kubeflow/notebook-servers/jupyter-{}:v1.11.0"
 GPU_NOTEBOOKS = tuple(map(_NOTEBOOK.format, ("pytorch-cuda-full", "tensorflow-cuda-full")))
 CPU_NOTEBOOKS = tuple(map(_NOTEBOOK.format, ("scipy", "pytorch-full", "tensorflow-full")))
+# The CUDA major of the first GPU image, the driver that brings it, and the last image before it.
+NOTEBOOK_CUDA, NOTEBOOK_DRIVER = 13, 580
+CUDA_12_NOTEBOOK = "ghcr.io/kubeflow/kubeflow/notebook-servers/jupyter-pytorch-cuda-full:v1.10.0"
 TORCH_IMAGE = "pytorch/pytorch:2.10.0-cuda12.8-cudnn9-runtime"
 
 

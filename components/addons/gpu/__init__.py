@@ -9,9 +9,11 @@ import pulumi
 from ....config import Stack
 from ....config.pins import charts
 from ...addon import Addon
+from ...artifacts import Artifact, ContainerImage
 from ...cluster import Bundled
 from ...health.gpu_check import GpuCheckRun
 from ...health.gpu_job import check_job
+from .operands import operand_images
 from .values import device_plugin_values, operator_values, refuse_unserved_cards
 
 CHARTS = {"device-plugin": charts.DEVICE_PLUGIN, "operator": charts.GPU_OPERATOR}
@@ -20,6 +22,7 @@ CHECK_NAMESPACE = "gpuyard-check"
 
 class GpuStack(Addon):
     key = section = "gpu"
+    images_started_by = staticmethod(operand_images)
 
     @classmethod
     def wanted(cls, stack: Stack, bundled: Bundled) -> bool:
@@ -28,6 +31,12 @@ class GpuStack(Addon):
     @classmethod
     def charts(cls, stack: Stack) -> Iterator[charts.Chart]:
         yield CHARTS[stack.gpu.stack].at(stack.gpu.version)
+
+    @classmethod
+    def artifacts(cls, stack: Stack) -> Iterator[Artifact]:
+        yield from super().artifacts(stack)
+        # `gpuyard verify` runs the check even where `up` does not.
+        yield ContainerImage(stack.gpu.check.image)
 
     def build(self) -> list[pulumi.Resource | None]:
         chart = CHARTS[self.stack.gpu.stack]
@@ -64,6 +73,10 @@ class GpuCheck(Addon):
     @classmethod
     def wanted(cls, stack: Stack, bundled: Bundled) -> bool:
         return stack.gpu.check.enabled and any(pool.min for pool in stack.gpu_pools)
+
+    @classmethod
+    def artifacts(cls, stack: Stack) -> Iterator[Artifact]:
+        yield ContainerImage(stack.gpu.check.image)
 
     def build(self) -> list[pulumi.Resource | None]:
         settings, gpu_stack = self.stack.gpu.check, self.site.addon("gpu")

@@ -12,11 +12,12 @@ from ....config.addons.kubeflow import LOCAL_PORT, NAMESPACE_PREFIX, ExposeSetti
 from ....config.pins.charts import Chart
 from ....config.pins.kubeflow import KUBEFLOW
 from ...addon import Addon, Endpoint
+from ...artifacts import Artifact
 from ...generated import GeneratedSecret
 from ...helm.charts import ChartSource, Location
 from ...helm.releases import Values, helm_release
 from ..ray.access import client_env
-from . import builds, chart, checks, exposure, fit, sources
+from . import builds, chart, checks, exposure, fit, images, sources
 from .layers import LAYERS, USER, layers_for
 from .objects import GATEWAY_NAMESPACE, GATEWAY_SERVICE
 from .passwords import Password
@@ -38,10 +39,14 @@ def _builds(stack: Stack | None) -> list[builds.Build]:
 class Kubeflow(Addon):
     key = "kubeflow"
     section = "kubeflow"
-    partly_after = (*_ADDONS, "ray")
+    partly_after = (*_ADDONS, "gpu-check", "ray")
     pages = ("kubeflow",)
     is_platform = staticmethod(checks.is_platform)
     checks = staticmethod(checks.checks)
+
+    @classmethod
+    def artifacts(cls, stack: Stack) -> Iterator[Artifact]:
+        return images.artifacts(stack.kubeflow)
 
     @classmethod
     def own_charts(cls, stack: Stack) -> Iterator[Chart]:
@@ -75,6 +80,8 @@ class Kubeflow(Addon):
         fit.refuse_foreign(layers, self.cluster)
         self._records = self.namespace(NAMESPACE)
         fit.warn(self.stack, self.cluster, None if self.site.assumed else self._records)
+        if check := self.site.addon("gpu-check"):
+            fit.warn_of_old_cuda(self.stack, check.outputs["gpuCheck"])
         own = pulumi.ResourceOptions(parent=self)
         emails = [] if settings.oidc else list(settings.logins)
         passwords = {email: Password(f"{self.prefix}-{email}", own) for email in emails}

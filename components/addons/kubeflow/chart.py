@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ....config.addons.kubeflow import Component
 from ....config.pins.kubeflow import CHART_VERSION, RELEASE
+from ....config.pins.kubeflow_images import MOVED_REGISTRIES
 from ....config.problems import Failure
 from ...addon import PART_OF
 from ...helm.charts import Location
@@ -85,6 +86,9 @@ def _files(layer: Layer) -> dict[str, str]:
     rest = [obj for obj in objects if not patches.matches(obj, *layer.data)]
     if claims := [obj["metadata"]["name"] for obj in rest if obj["kind"] == "PersistentVolumeClaim"]:
         raise Failure(f"Layer {layer.name} must list the claim {claims[0]} in its `data`.")
+    text = "".join(f"---\n{to_json(obj)}\n" for obj in rest)
+    for retired, successor in MOVED_REGISTRIES.items():
+        text = text.replace(retired, successor)
     # A release stores its chart's own files beside the manifest, but not a subchart's. Upstream's text is
     # kept out of `templates/` because much of it has braces of its own.
     return {
@@ -93,7 +97,7 @@ def _files(layer: Layer) -> dict[str, str]:
         "charts/upstream/Chart.yaml": to_json({"apiVersion": "v2", "name": "upstream", "version": "0.0.0"}),
         "charts/upstream/defaults.json": to_json(defaults),
         "charts/upstream/data.json": to_json(data),
-        "charts/upstream/objects.yaml": "".join(f"---\n{to_json(obj)}\n" for obj in rest),
+        "charts/upstream/objects.yaml": text,
     }
 
 

@@ -1,13 +1,16 @@
 """Whether Kubeflow fits this cluster, in the ways that the stack file alone cannot tell."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 
 import pulumi
 from pulumi_kubernetes.core.v1 import Namespace
 
-from ....config import Problem, Stack, StackError
+from ....config import Problem, Stack, StackError, cards
 from ....config.addons.kubeflow_room import planned_room, shortage, tightness
 from ....config.demand import Demand, total
+from ....config.pools import Pool
 from ....config.problems import Failure
 from ...cluster import Cluster
 from .chart import Layer
@@ -34,6 +37,22 @@ def warn(stack: Stack, cluster: Cluster, first_object: Namespace | None) -> None
     joined = first_object.id if stack.cluster.makes_nodes else None
     lack = pulumi.Output.all(cluster.kubeconfig, joined).apply(lambda known: lack_of_room(stack, known[0]))
     lack.apply(lambda words: pulumi.log.warn(words) if words else None)
+
+
+def warn_of_old_cuda(stack: Stack, verdicts: Mapping[str, pulumi.Output[str]]) -> None:
+    """Warn from the GPU check's verdicts, which name each pool's real card and its driver's CUDA."""
+    for pool in stack.gpu_pools:
+        if pool.name in verdicts:
+            warning = verdicts[pool.name].apply(partial(old_cuda, stack, pool))
+            warning.apply(lambda words: pulumi.log.warn(words) if words else None)
+
+
+def old_cuda(stack: Stack, pool: Pool, verdict: str | None) -> str | None:
+    found = re.match(r"passed on (.+), CUDA (\d+)\.\d+", verdict or "")
+    # The stack's own warning has named a card that it declares.
+    if not found or (pool.gpu and stack.kubeflow.cuda_warning(pool.name, pool.gpu.cards)):
+        return None
+    return stack.kubeflow.cuda_warning(pool.name, cards.matching(found[1]), int(found[2]))
 
 
 def _warnings(stack: Stack, cluster: Cluster) -> Iterator[str]:

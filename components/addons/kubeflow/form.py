@@ -1,6 +1,6 @@
 """The form for a new notebook, from the stack's pools."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ....config.addons.kubeflow import NotebookSettings
 from ....config.mig import RESOURCE_PREFIX
@@ -21,11 +21,16 @@ OPEN_SHARE = 0.25
 _GPU_TOLERATION = {"key": GPU_RESOURCE, "operator": "Exists", "effect": "NoSchedule"}
 
 
-def form_settings(settings: NotebookSettings, pools: Sequence[Pool], ticked: Sequence[str]) -> Values:
-    """`ticked` are the labels of the PodDefaults that a new notebook has."""
+def form_settings(
+    settings: NotebookSettings,
+    pools: Sequence[Pool],
+    ticked: Sequence[str],
+    image: Callable[[str], str] = str,
+) -> Values:
+    """`ticked` are the labels of a new notebook's PodDefaults. `image` gives what replaces a stock image."""
     gpu_pools = [pool for pool in pools if pool.gpu]
     stock = (*GPU_NOTEBOOKS, *CPU_NOTEBOOKS) if gpu_pools else CPU_NOTEBOOKS
-    images = list(dict.fromkeys((*settings.images, *stock)))
+    images = list(dict.fromkeys((*settings.images, *map(image, stock))))
     cpus, gib = _suggested_size(pools)
     form: Values = {
         "image": {"value": images[0], "options": images},

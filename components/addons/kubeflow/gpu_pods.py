@@ -16,7 +16,9 @@ POLICY = "gpuyard-gpu-runtime-class"
 POLICIES_SINCE = "1.36"
 
 
-def torch_runtimes(gpu_pools: Sequence[Pool], runtime_class: str | None) -> Iterator[Object]:
+def torch_runtimes(
+    gpu_pools: Sequence[Pool], runtime_class: str | None, image: str = TORCH_IMAGE
+) -> Iterator[Object]:
     """`torch-<pool>` for each pool, and `torch-gpu` for any whose GPUs are a plain `nvidia.com/gpu`."""
     plain = [pool for pool in gpu_pools if pool.gpu and not pool.gpu.is_mixed]
     choices = {pool.name: [pool] for pool in gpu_pools} | ({ANY_POOL: plain} if plain else {})
@@ -24,7 +26,7 @@ def torch_runtimes(gpu_pools: Sequence[Pool], runtime_class: str | None) -> Iter
         labels = {"sidecar.istio.io/inject": "false"}
         job = {
             "metadata": {"labels": {"trainer.kubeflow.org/trainjob-ancestor-step": "trainer"}},
-            "spec": {"template": {"metadata": {"labels": labels}, "spec": _pod(pools, runtime_class)}},
+            "spec": {"template": {"metadata": {"labels": labels}, "spec": _pod(pools, runtime_class, image)}},
         }
         yield manifest(
             "trainer.kubeflow.org/v1alpha1",
@@ -38,11 +40,11 @@ def torch_runtimes(gpu_pools: Sequence[Pool], runtime_class: str | None) -> Iter
         )
 
 
-def _pod(pools: Sequence[Pool], runtime_class: str | None) -> Object:
+def _pod(pools: Sequence[Pool], runtime_class: str | None, image: str) -> Object:
     terms = {"nodeSelectorTerms": [pool.node_selector_term for pool in pools]}
     container = {
         "name": "node",
-        "image": TORCH_IMAGE,
+        "image": image,
         "resources": {"limits": {pools[0].gpu.resource if pools[0].gpu else GPU_RESOURCE: "1"}},
         "volumeMounts": [{"name": "shared-mem", "mountPath": "/dev/shm"}],
     }

@@ -2,6 +2,7 @@
 
 from ....config.addons.kubeflow import KubeflowSettings
 from ....config.pins.kubeflow import ARGO, ARGO_TAG, DISTRIBUTION, JOBSET, JOBSET_TAG
+from ....config.pins.kubeflow_images import ISTIO_PROXY
 from .builds import Build, Remote
 from .chart import KEEP, Layer
 from .patches import POD, POD_METADATA, put, restart_on_change, secret, slot
@@ -41,6 +42,7 @@ _CRDS, _CLAIMS = "CustomResourceDefinition/*", "PersistentVolumeClaim/*"
 _RUNTIMES, _TOKEN_CHECK = "ClusterTrainingRuntime/*", "RequestAuthentication/dex-jwt"
 _CNI, _DEX, _PROXY = "DaemonSet/istio-cni-node", "ConfigMap/dex", "Deployment/oauth2-proxy"
 _FORM, _LINKS = "ConfigMap/jupyter-web-app-config-*", "ConfigMap/dashboard-config"
+_INJECTOR = "ConfigMap/istio-sidecar-injector"
 _DEX_CONFIG = ("data", "config.yaml")
 _FORM_FIELDS = ("data", "spawner_ui_config.yaml", "spawnerFormDefaults")
 _RUNTIME_PODS = ("spec", "template", "spec", "replicatedJobs", "*", "template", *POD_METADATA)
@@ -83,6 +85,11 @@ LAYERS = (
         patches=(
             slot(_CNI, (*POD, "volumes", "cni-bin-dir", "hostPath", "path"), "cniBinDir"),
             slot(_CNI, (*POD, "volumes", "cni-net-dir", "hostPath", "path"), "cniConfDir"),
+            # The injector would put the name together from three parts, where no override could find it.
+            *(
+                put(_INJECTOR, ("data", "values", "global", part, "image"), ISTIO_PROXY)
+                for part in ("proxy", "proxy_init")
+            ),
         ),
     ),
     Layer(
@@ -160,6 +167,7 @@ LAYERS = (
             slot(_FORM, (*_FORM_FIELDS, "configurations", "value"), "configurations"),
             slot(_FORM, (*_FORM_FIELDS, "workspaceVolume", "value", "newPvc", "spec", "resources"), "volume"),
             restart_on_change("jupyter-web-app-deployment"),
+            restart_on_change("tensorboard-controller-deployment"),
         ),
     ),
     Layer("pipelines-crds", ("pipelines",), _PIPELINES, only=(_CRDS,)),
@@ -178,6 +186,7 @@ LAYERS = (
                 (*POD, "containers", "mysql", "env", "MYSQL_ALLOW_EMPTY_PASSWORD"),
                 _MYSQL_PASSWORD,
             ),
+            restart_on_change("cache-server"),
         ),
         data=(_CLAIMS, "Secret/*"),
     ),

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 import pulumi
 
 from ....config import Stack
+from ....config.pins.kubeflow import TORCH_IMAGE
+from ....config.pins.kubeflow_images import BY_LAYER
 from ...cluster import Cluster
 from ...helm.releases import Values
 from . import login
@@ -35,9 +37,13 @@ def layer_values(
             "kubernetes": runtime_class and cluster.version,
         },
         "notebooks": {
-            "settings": form_settings(settings.notebooks, cluster.pools, ticked_labels(settings, ray_env))
+            "settings": form_settings(
+                settings.notebooks, cluster.pools, ticked_labels(settings, ray_env), settings.image
+            )
         },
-        "trainer-runtimes": {"objects": keyed(*torch_runtimes(cluster.gpu_pools, runtime_class))},
+        "trainer-runtimes": {
+            "objects": keyed(*torch_runtimes(cluster.gpu_pools, runtime_class, settings.image(TORCH_IMAGE)))
+        },
     }
     if settings.has("dashboard"):
         client_secret = secret("client")
@@ -53,4 +59,7 @@ def layer_values(
         }
         if settings.has("trainer"):
             values["katib"]["settings"]["trainer"] = "installed"
+    for layer, stock in BY_LAYER.items():
+        replaced = {name: settings.image(name) for name in stock if settings.image(name) != name}
+        values.setdefault(layer, {})["images"] = replaced
     return {layer: {key: part for key, part in parts.items() if part} for layer, parts in values.items()}

@@ -4,9 +4,17 @@
   {{- if not (hasKey $slots $name) }}{{ fail (printf "%s has no setting %s" $.Chart.Name $name) }}{{ end }}
   {{- $_ := set $slots $name $value }}
 {{- end }}
+{{- with .Values.images }}{{ $_ := set $slots "images" . }}{{ end }}
 {{- $_ := set $slots "checksum" (mustToJson $slots | sha256sum) }}
 
 {{- $texts := dict "objects" ($files.Get "objects.yaml") "data" ($files.Get "data.json") }}
+{{- /* In two passes, so that a new name is never taken for a stock one. */}}
+{{- range $stock, $_ := .Values.images }}
+  {{- $_ := set $texts "objects" (replace $stock (printf "@@%s@@" (sha256sum $stock)) $texts.objects) }}
+{{- end }}
+{{- range $stock, $image := .Values.images }}
+  {{- $_ := set $texts "objects" (replace (printf "@@%s@@" (sha256sum $stock)) $image $texts.objects) }}
+{{- end }}
 {{- range $name, $value := $slots }}
   {{- $marker := printf "@@%s@@" $name | quote }}
   {{- $json := mustToJson $value }}
