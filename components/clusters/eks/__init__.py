@@ -22,6 +22,7 @@ from . import addons, autoscaler, control_plane, live, network, node_groups
 from .kubeconfig import kubeconfig
 from .sweep import Sweep
 from .tagging import tag_what_eks_makes
+from .user_data import restricts_gpus
 
 NO_CLI = f"Pulumi and kubectl sign in to EKS through `aws eks get-token`. {cli.NOT_INSTALLED}"
 
@@ -109,7 +110,8 @@ def _gpu_supply(stack: Stack) -> GpuSupply:
     """The stack's checks have made sure that every GPU pool agrees."""
     pools = stack.pools_as(EksPool)
     in_image = all(pools[pool.name].image.driver == "host" for pool in stack.gpu_pools)
-    return GpuSupply(driver_on_host=in_image, toolkit_on_host=in_image, mig_needs_reboot=True)
+    strategy = "volume-mounts" if in_image and restricts_gpus(stack) else None
+    return GpuSupply(in_image, in_image, device_list_strategy=strategy, mig_needs_reboot=True)
 
 
 def _signs_in(account: Account) -> str:

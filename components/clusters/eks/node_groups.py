@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import pulumi
@@ -20,7 +21,7 @@ from . import roles
 from .autoscaler import template_tags
 from .live import GROUP_SEPARATOR, ZONES_TAG, Live, LiveGroup
 from .network import ClusterSubnets
-from .user_data import Joining, user_data
+from .user_data import Joining, restricts_gpus, user_data
 
 ROOT_DEVICES = {"al2023": "/dev/xvda", "ubuntu": "/dev/sda1"}
 DESIRED_SIZE = "scalingConfig.desiredSize"
@@ -63,7 +64,7 @@ class NodeGroups:
         after: Sequence[pulumi.Resource],
     ) -> None:
         self._scope, self._cluster, self._subnets, self._live = scope, cluster, subnets, live
-        self._pools = stack.pools_as(EksPool)
+        self._pools, self._restrict_gpus = stack.pools_as(EksPool), restricts_gpus(stack)
         own = roles.managed(scope, "AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly")
         policies = [*own, *stack.cluster_as(EksCluster).node_policies]
         self._role = roles.role(scope, "node", "ec2.amazonaws.com", policies)
@@ -144,15 +145,16 @@ class NodeGroups:
 
     def _user_data(self, pool: Pool, settings: EksPool) -> pulumi.Input[str | None]:
         name, cluster = self._scope.cluster, self._cluster
+        render = partial(user_data, pool, settings.image, restrict_gpus=self._restrict_gpus)
         if not settings.image.id:
-            return user_data(pool, settings.image, None)
+            return render(None)
         if mode.planning():
-            return user_data(pool, settings.image, Joining(name, UNKNOWN, UNKNOWN, UNKNOWN))
+            return render(Joining(name, UNKNOWN, UNKNOWN, UNKNOWN))
         return pulumi.Output.all(
             cluster.endpoint,
             cluster.certificate_authority.data,
             cluster.kubernetes_network_config.service_ipv4_cidr,
-        ).apply(lambda found: user_data(pool, settings.image, Joining(name, *found)))
+        ).apply(lambda found: render(Joining(name, *found)))
 
 
 def _reservation(settings: EksPool) -> dict[str, Any]:
