@@ -34,15 +34,13 @@ class Iam(Protocol):
     ) -> pulumi.Resource:
         """Give a service account a new role. `key` is part of resource names, and unique under `parent`."""
 
-    def share_role(
-        self, entry: str, accounts: Iterable[str], parent: pulumi.Resource
-    ) -> list[pulumi.Resource]:
+    def share_role(self, entry: str, accounts: Iterable[str]) -> list[pulumi.Resource]:
         """Give service accounts the role of an entry of the stack's `podRoles`, if it has that entry.
 
         An account with an entry of its own keeps that one.
         """
 
-    def admit(self, principal: str, groups: Iterable[str], parent: pulumi.Resource) -> list[pulumi.Resource]:
+    def admit(self, principal: str, groups: Iterable[str]) -> list[pulumi.Resource]:
         """Let an IAM role or user sign in to Kubernetes in these groups. Call it once for each principal.
 
         One that the cluster's own settings let in, or that created the cluster, stays as it is.

@@ -17,13 +17,14 @@ from ...config.aws.ec2 import Ec2Cluster, Ec2Pool
 from ...config.aws.zones import best_zones
 from ...config.pins.aws import CANONICAL_ACCOUNTS, UBUNTU_IMAGE
 from ...config.pools import POOL_LABEL
-from .. import mode
 from ..checks import Check
+from ..cloud import Cloud
+from ..cluster import Target
 from ..generated import Remembered
 from ..hosts.machine import Login, Machine
 from . import doctor, region
 from .keys import SshKey
-from .scope import Scope, default_cluster_name
+from .scope import Scope
 from .vpc import ANYWHERE, Vpc
 
 USER = "ubuntu"
@@ -33,10 +34,20 @@ FIRST_BOOT_INPUTS = ["ami", "keyName", "subnetId", "userData"]
 
 
 @dataclass(frozen=True)
-class Fleet:
+class Ec2Facts:
+    region: region.Region
+    # Each pool's AMI.
+    images: Mapping[str, Any]
+    # The zone and the VPC of the stack's own subnet, if it has one.
+    subnet: tuple[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Vms:
     machines: list[Machine]
     # Stack outputs.
     outputs: dict[str, Any]
+    cloud: Cloud
 
 
 @dataclass(frozen=True)
@@ -52,38 +63,46 @@ def checks(stack: Stack) -> Iterator[Check]:
 
 
 @region.plain_errors()
-def fleet(name: str, stack: Stack, parent: pulumi.Resource) -> Fleet:
+def look(target: Target, stack: Stack) -> Ec2Facts:
     settings, pools = cast(Ec2Cluster, stack.cluster), ec2.ec2_pools(stack)
-    scope = Scope(name, default_cluster_name(name), Account.of(stack), settings.tags, parent)
+    scope = Scope.of(target, stack, settings.tags)
     found = region.survey(scope, pools)
     region.warn_about_quotas(scope, ec2.demands(stack))
-    images = {pool_name: _image(scope, pool_name, pool) for pool_name, pool in pools.items()}
-    network = (
-        _own_network(scope, settings, found)
-        if settings.subnet
-        else _new_network(scope, settings, pools, found)
-    )
+    images = {name: _image(scope, name, pool) for name, pool in pools.items()}
+    return Ec2Facts(found, images, _own_subnet(scope, settings.subnet, found) if settings.subnet else None)
+
+
+def assume(target: Target, stack: Stack) -> Ec2Facts:
+    settings, pools = cast(Ec2Cluster, stack.cluster), ec2.ec2_pools(stack)
+    found = region.assume(Scope.of(target, stack, settings.tags), pools)
+    images = {name: pool.image or pulumi.output.UNKNOWN for name, pool in pools.items()}
+    return Ec2Facts(found, images, (min(found.zones), pulumi.output.UNKNOWN) if settings.subnet else None)
+
+
+def build(target: Target, stack: Stack, facts: Ec2Facts) -> Vms:
+    settings, pools = cast(Ec2Cluster, stack.cluster), ec2.ec2_pools(stack)
+    scope = Scope.of(target, stack, settings.tags)
+    network = _network(scope, settings, facts)
     maker = _Maker(scope, settings, network)
     # One zone that suits the most pools comes first: traffic between zones is billed.
-    (home,) = best_zones(network.subnets, found.offered, 1)
+    (home,) = best_zones(network.subnets, facts.region.offered, 1)
     machines = []
     for pool_name, pool in pools.items():
-        possible = [pool.zone] if pool.zone else found.offered[pool_name].intersection(network.subnets)
+        possible = [pool.zone] if pool.zone else facts.region.offered[pool_name].intersection(network.subnets)
         zones = sorted(possible, key=lambda zone: (zone != home, zone))
         for index in range(pool.vms):
             zone = zones[index % len(zones) if pool.is_server else 0]
-            machines.append(maker.machine(pool_name, pool, index + 1, zone, images[pool_name]))
+            machines.append(maker.machine(pool_name, pool, index + 1, zone, facts.images[pool_name]))
     vms = {
         m.id: {"id": m.vm and m.vm.id, "address": m.address, "hostKey": m.login.host_key} for m in machines
     }
-    return Fleet(machines, {"ec2": {"user": USER, "vms": vms}, "sshKey": maker.key.private})
+    outputs = {"ec2": {"user": USER, "vms": vms}, "sshKey": maker.key.private}
+    return Vms(machines, outputs, scope.cloud(network.vpc_id, network.subnets, maker.group.id))
 
 
 def _image(scope: Scope, name: str, pool: Ec2Pool) -> Any:
     if pool.image:
-        return region.own_ami(scope, name, pool, pool.image, "/dev/sda1").id
-    if mode.planning():
-        return pulumi.output.UNKNOWN
+        return region.own_ami(scope, name, pool, pool.image).id
     return aws.ec2.get_ami(
         most_recent=True,
         owners=[CANONICAL_ACCOUNTS[scope.account.partition]],
@@ -92,20 +111,8 @@ def _image(scope: Scope, name: str, pool: Ec2Pool) -> Any:
     ).id
 
 
-def _new_network(
-    scope: Scope, settings: Ec2Cluster, pools: Mapping[str, Ec2Pool], found: region.Region
-) -> _Network:
-    """A subnet in every zone, so that no change of the pools takes one from under a running VM."""
-    named = [pool.zone for pool in pools.values() if pool.zone]
-    vpc = Vpc(scope, settings.vpc_cidr, named, _unchanged(scope, settings))
-    public = vpc.public(found.zones, give_addresses=True)
-    return _Network(vpc.id, public.ids, public.routing)
-
-
-def _own_network(scope: Scope, settings: Ec2Cluster, found: region.Region) -> _Network:
-    if mode.planning():
-        return _Network(cast(str, pulumi.output.UNKNOWN), {min(found.zones): _unchanged(scope, settings)}, [])
-    subnet, path = aws.ec2.get_subnet(id=settings.subnet, opts=scope.invoke_opts), ("cluster", "subnet")
+def _own_subnet(scope: Scope, subnet_id: str, found: region.Region) -> tuple[str, str]:
+    subnet, path = aws.ec2.get_subnet(id=subnet_id, opts=scope.invoke_opts), ("cluster", "subnet")
     zone = subnet.availability_zone
     if not subnet.map_public_ip_on_launch:
         raise StackError([Problem(path, "VMs in this subnet get no public address. Give a public subnet.")])
@@ -113,8 +120,18 @@ def _own_network(scope: Scope, settings: Ec2Cluster, found: region.Region) -> _N
         raise StackError(
             [Problem(path, f"{zone} does not offer the type of pool {strays[0]}. Give another subnet.")]
         )
-    subnet_id = _unchanged(scope, settings)
-    return _Network(subnet_id.apply(lambda _: subnet.vpc_id), {zone: subnet_id}, [])
+    return zone, subnet.vpc_id
+
+
+def _network(scope: Scope, settings: Ec2Cluster, facts: Ec2Facts) -> _Network:
+    """The stack's own subnet, or one in every zone, so that no change of the pools takes one from a VM."""
+    checked = _unchanged(scope, settings)
+    if facts.subnet:
+        zone, vpc_id = facts.subnet
+        return _Network(checked.apply(lambda _: vpc_id), {zone: checked}, [])
+    vpc = Vpc(scope, settings.vpc_cidr, facts.region.assumed, checked)
+    public = vpc.public(facts.region.zones, give_addresses=True)
+    return _Network(vpc.id, public.ids, public.routing)
 
 
 def _unchanged(scope: Scope, settings: Ec2Cluster) -> pulumi.Output[str]:
@@ -144,7 +161,7 @@ class _Maker:
             tags=scope.tags(),
             opts=scope.opts(),
         )
-        self._group, rules = _security_group(scope, network.vpc_id, settings.allowed_cidrs)
+        self.group, rules = _security_group(scope, network.vpc_id, settings.allowed_cidrs)
         self._way_in_and_out = [*rules, *network.routing]
 
     def machine(self, pool_name: str, pool: Ec2Pool, number: int, zone: str, ami: Any) -> Machine:
@@ -160,7 +177,7 @@ class _Maker:
             ami=ami,
             instance_type=pool.instance_types[0],
             subnet_id=self._network.subnets[zone],
-            vpc_security_group_ids=[self._group.id],
+            vpc_security_group_ids=[self.group.id],
             key_name=self._key_pair.key_name,
             user_data=pulumi.Output.secret(first_boot),
             root_block_device={

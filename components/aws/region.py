@@ -1,4 +1,4 @@
-"""What a region offers this account. Under `gpuyard plan` nothing is asked, and three zones are assumed."""
+"""What a region offers this account."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -11,7 +11,6 @@ from ...config import Problem, StackError
 from ...config.aws.instances import InstancePool
 from ...config.aws.quotas import Demand, needs
 from ...config.problems import Failure
-from .. import mode
 from .scope import Scope
 
 
@@ -21,6 +20,8 @@ class Region:
     zones: Mapping[str, str]
     # By pool, the zones that have all of its instance types.
     offered: Mapping[str, frozenset[str]]
+    # The zones that an offline plan has made up. `up` may choose others.
+    assumed: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Ami:
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    """A look-up that AWS refuses is no fault of the program, so it gets no traceback."""
+    """Turn a look-up that AWS refuses into a `Failure`: it is no fault of the program."""
     try:
         yield
     except Exception as error:
@@ -41,13 +42,15 @@ def plain_errors() -> Iterator[None]:
         raise Failure(f"AWS could not be asked, and nothing was changed: {error}\n{cure}") from None
 
 
-def survey(scope: Scope, pools: Mapping[str, InstancePool], named: Iterable[str] = ()) -> Region:
-    """`named` are zones that the stack names outside its pools."""
+def assume(scope: Scope, pools: Mapping[str, InstancePool], named: Iterable[str] = ()) -> Region:
+    """A region of three zones and those that the stack names, each with every instance type."""
+    given = {*named, *(pool.zone for pool in pools.values() if pool.zone)}
+    zones = frozenset(f"{scope.account.region}{letter}" for letter in "abc") | given
+    return Region(dict.fromkeys(sorted(zones), ""), dict.fromkeys(pools, zones), zones - given)
+
+
+def survey(scope: Scope, pools: Mapping[str, InstancePool]) -> Region:
     region = scope.account.region
-    if mode.planning():
-        pinned = [pool.zone for pool in pools.values() if pool.zone]
-        assumed = {*(f"{region}{letter}" for letter in "abc"), *named, *pinned}
-        return Region(dict.fromkeys(sorted(assumed), ""), dict.fromkeys(pools, frozenset(assumed)))
     if (actual := aws.get_region(opts=scope.invoke_opts).region) != region:
         raise StackError([Problem(("aws:region",), f"The AWS provider is in {actual}. Make the two agree.")])
     # Local Zones and Wavelength Zones are the ones that need opting in to.
@@ -91,10 +94,8 @@ def _not_offered(name: str, pool: InstancePool, zones: frozenset[str], region: s
     return None
 
 
-def own_ami(scope: Scope, name: str, pool: InstancePool, ami_id: str, usual_root: str) -> Ami:
+def own_ami(scope: Scope, name: str, pool: InstancePool, ami_id: str) -> Ami:
     """A pool's own image. Under any other device name than its own, the root disk would stay small."""
-    if mode.planning():
-        return Ami(ami_id, usual_root)
     path, filters = ("pools", name, "image"), [{"name": "image-id", "values": [ami_id]}]
     try:
         image = aws.ec2.get_ami(filters=filters, include_deprecated=True, opts=scope.invoke_opts)
@@ -115,9 +116,7 @@ def own_ami(scope: Scope, name: str, pool: InstancePool, ami_id: str, usual_root
 
 
 def warn_about_quotas(scope: Scope, demands: Iterable[Demand]) -> None:
-    """An empty pool launches nothing, so without this the first sign would be a job that never starts."""
-    if mode.planning():
-        return
+    """Warn of a quota below the peak. An empty pool launches nothing, so `up` would not show it."""
     for need in needs(demands):
         try:
             quota = aws.servicequotas.get_service_quota(

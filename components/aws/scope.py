@@ -1,12 +1,17 @@
 """Where a platform's AWS resources go, and how they are named and tagged."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import pulumi
 
+from ...config import Stack
 from ...config.aws.account import Account
+from ..cloud import Cloud, Iam
+from ..cluster import Target
 
 CLUSTER_TAG = "gpuyard.io/cluster"
 
@@ -20,6 +25,22 @@ class Scope:
     account: Account
     user_tags: Mapping[str, str]
     parent: pulumi.Resource
+
+    @classmethod
+    def of(cls, target: Target, stack: Stack, tags: Mapping[str, str], cluster: str | None = None) -> Scope:
+        return cls(
+            target.prefix, cluster or default_cluster_name(target.prefix), Account.of(stack), tags, target
+        )
+
+    def cloud(
+        self,
+        vpc_id: pulumi.Input[str],
+        subnets: Mapping[str, pulumi.Input[str]],
+        security_group_id: pulumi.Input[str],
+        iam: Iam | None = None,
+    ) -> Cloud:
+        place = (self.account.region, self.account.partition, self.cluster)
+        return Cloud(*place, vpc_id, subnets, security_group_id, self.tags(), iam)
 
     def opts(self, *after: pulumi.Resource) -> pulumi.ResourceOptions:
         return pulumi.ResourceOptions(parent=self.parent, depends_on=list(after))

@@ -7,7 +7,6 @@ import pulumi
 import pulumi_aws as aws
 
 from ...config.aws.zones import subnet_cidr
-from .. import mode
 from .scope import Scope
 
 ANYWHERE = "0.0.0.0/0"
@@ -22,15 +21,15 @@ class Subnets:
 
 
 class Vpc:
-    """`named` are the zones that the stack file names. Any other is chosen when `up` asks the region.
+    """A VPC that makes its own subnets. The names of the `assumed` zones are planned as unknown.
 
     `checked` is the same range, where it has a check to pass before the VPC may change.
     """
 
     def __init__(
-        self, scope: Scope, cidr: str, named: Collection[str], checked: pulumi.Input[str] | None = None
+        self, scope: Scope, cidr: str, assumed: Collection[str], checked: pulumi.Input[str] | None = None
     ) -> None:
-        self._scope, self._cidr, self._named = scope, cidr, named
+        self._scope, self._cidr, self._assumed = scope, cidr, assumed
         self.id = aws.ec2.Vpc(
             scope.name,
             cidr_block=cidr if checked is None else checked,
@@ -93,11 +92,10 @@ class Vpc:
         give_addresses: bool = False,
     ) -> None:
         scope, part = self._scope, f"{'public' if public else 'private'}-{zone}"
-        assumed = mode.planning() and zone not in self._named
         subnet = aws.ec2.Subnet(
             f"{scope.name}-{part}",
             vpc_id=self.id,
-            availability_zone=pulumi.output.UNKNOWN if assumed else zone,
+            availability_zone=pulumi.output.UNKNOWN if zone in self._assumed else zone,
             cidr_block=subnet_cidr(self._cidr, zone, public=public),
             map_public_ip_on_launch=give_addresses,
             tags=scope.tags(part) | {f"kubernetes.io/role/{'elb' if public else 'internal-elb'}": "1"},

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import pulumi
 
 from ...config import Problem, Stack
 from ...config.aws.ec2 import ec2_pools
-from .. import mode
 from ..checks import Check
 from ..cluster import Cluster, CniPaths, GpuSupply, Target
 from ..helm.charts import ChartSource
@@ -20,6 +19,7 @@ from ..hosts.context import ClusterContext, NodeSetup
 from ..hosts.machine import Machine
 
 if TYPE_CHECKING:
+    from ..aws.ec2_hosts import Ec2Facts
     from ..hosts.host import HostResources
 
 # With NVIDIA's runtime as the default, a variable would hand every GPU to any CUDA image.
@@ -33,6 +33,15 @@ class HostFacts:
     machines: tuple[Machine, ...]
     # Whether the state can say which of several servers leads. Otherwise the first does.
     has_state: bool
+    # None unless the stack makes its machines on EC2.
+    ec2: Ec2Facts | None = None
+
+
+def _ec2_hosts() -> Any:
+    """That module, imported on use: AWS's SDK takes a second to load."""
+    from ..aws import ec2_hosts
+
+    return ec2_hosts
 
 
 class Distribution(Target):
@@ -50,27 +59,22 @@ class Distribution(Target):
 
         yield from host_checks(stack)
         if ec2_pools(stack):
-            from ..aws import ec2_hosts
-
-            yield from ec2_hosts.checks(stack)
+            yield from _ec2_hosts().checks(stack)
 
     def look(self, stack: Stack) -> HostFacts:
-        return HostFacts(tuple(listed.machines(stack)), has_state=True)
+        ec2 = _ec2_hosts().look(self, stack) if ec2_pools(stack) else None
+        return HostFacts(tuple(listed.machines(stack)), has_state=True, ec2=ec2)
 
     def assume(self, stack: Stack) -> HostFacts:
-        return HostFacts(tuple(listed.machines(stack, offline=True)), has_state=False)
+        ec2 = _ec2_hosts().assume(self, stack) if ec2_pools(stack) else None
+        return HostFacts(tuple(listed.machines(stack, offline=True)), has_state=False, ec2=ec2)
 
     def build(self, name: str, stack: Stack, charts: ChartSource) -> Cluster:
         from ..hosts.cluster import ClusterResources
         from ..hosts.host import HostResources, uninstaller
 
-        self.facts = self.assume(stack) if mode.planning() else self.look(stack)
-        machines, outputs = list(self.facts.machines), {}
-        if ec2_pools(stack):
-            from ..aws import ec2_hosts
-
-            made = ec2_hosts.fleet(name, stack, self)
-            machines, outputs = made.machines, made.outputs
+        vms = self.facts.ec2 and _ec2_hosts().build(self, stack, self.facts.ec2)
+        machines, outputs = (vms.machines, vms.outputs) if vms else (self.facts.machines, {})
         self.context = context = ClusterContext(name, stack, self)
         setup, hosts = cache(self.node_setup), []
         for machine in sorted(machines, key=lambda machine: machine.id):
@@ -99,6 +103,7 @@ class Distribution(Target):
             cni=self.cni,
             kubelets_verifiable=self.kubelets_verifiable,
             deleted_with=context.identity,
+            cloud=vms and vms.cloud,
             outputs={"hosts": cluster.describe(), "kubeconfigExpires": cluster.expires, **outputs},
         )
 

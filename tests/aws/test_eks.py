@@ -217,7 +217,7 @@ def test_a_preview_refuses_what_aws_would_refuse_half_way(account, stack, messag
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": "1.36"}, 'Give "1.34" or "1.35"'),
+        ({"version": "1.36"}, "1.35"),
         ({"network": {"cidr": "10.1.0.0/16"}}, "made in a VPC of 10.0.0.0/16"),
         ({"network": {"subnets": list(OWN)}}, "would replace the cluster"),
         ({"network": {"zones": ["us-east-1a", "us-east-1d"]}}, "made in us-east-1a, us-east-1b, us-east-1c"),

@@ -1,6 +1,7 @@
 """The `eks` target: a managed control plane, and a managed node group for each pool."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,16 +10,16 @@ import pulumi
 from ....config import Problem, Stack
 from ....config.aws.account import Account
 from ....config.aws.eks_pools import EksPool
-from ....config.pins.charts import CLUSTER_AUTOSCALER, Chart
+from ....config.pins.charts import Chart
 from ....config.problems import Failure
 from ....config.targets.eks import EksCluster
 from ...aws import cli, doctor
-from ...aws.region import plain_errors
-from ...aws.scope import Scope, default_cluster_name
+from ...aws.scope import Scope
 from ...checks import Check
 from ...cluster import Bundled, Cluster, GpuSupply, Target, kubernetes_provider
 from ...helm.charts import ChartSource
-from . import addons, autoscaler, control_plane, live, network, node_groups
+from . import addons, autoscaler, control_plane, facts, network, node_groups
+from .facts import Facts
 from .kubeconfig import kubeconfig
 from .sweep import Sweep
 from .tagging import tag_what_eks_makes
@@ -46,45 +47,43 @@ class Eks(Target):
 
     @classmethod
     def charts(cls, stack: Stack) -> Iterator[Chart]:
-        yield CLUSTER_AUTOSCALER.at(stack.cluster_as(EksCluster).autoscaler.version)
+        yield autoscaler.chart(stack)
 
-    @plain_errors()
+    def look(self, stack: Stack) -> Facts:
+        return facts.look(self._scope(stack), stack)
+
+    def assume(self, stack: Stack) -> Facts:
+        return facts.assume(self._scope(stack), stack)
+
+    def _scope(self, stack: Stack) -> Scope:
+        settings = stack.cluster_as(EksCluster)
+        return Scope.of(self, stack, settings.tags, settings.name)
+
     def build(self, name: str, stack: Stack, charts: ChartSource) -> Cluster:
-        settings, account = stack.cluster_as(EksCluster), Account.of(stack)
-        scope = Scope(name, settings.name or default_cluster_name(name), account, settings.tags, self)
-        # Everything that can refuse the stack comes before the first resource.
-        found = live.look(scope, stack)
-        placement = network.place(scope, stack, found)
-        images = node_groups.images(scope, stack)
-        versions = addons.versions(scope, settings)
-
-        subnets = network.build(scope, stack, placement)
-        plane = control_plane.build(
-            scope, settings, subnets, live.records(scope, settings, found, placement.home)
-        )
-        early = addons.before_nodes(scope, plane.cluster, versions)
-        groups = node_groups.NodeGroups(scope, stack, plane.cluster, subnets, found, early)
-        nodes = {pool.name: groups.add(pool, images.get(pool.name)) for pool in stack.layout}
+        scope, settings, found = self._scope(stack), stack.cluster_as(EksCluster), self.facts
+        subnets = network.build(scope, stack, found.placement)
+        plane = control_plane.build(scope, settings, subnets, found.records)
+        early = addons.before_nodes(scope, plane.cluster, found.addon_versions)
+        groups = node_groups.NodeGroups(scope, stack, plane.cluster, subnets, found.live, early)
+        nodes = {pool.name: groups.add(pool, found.images.get(pool.name)) for pool in stack.layout}
         tag_what_eks_makes(scope, plane.cluster, nodes)
         homes = [nodes[pool.name] for pool in stack.layout if pool.is_open and pool.min]
-        late = addons.after_nodes(scope, plane.cluster, versions, homes)
+        late = addons.after_nodes(scope, plane.cluster, found.addon_versions, homes)
 
         config = kubeconfig(scope, plane.cluster, with_keys=True)
         provider = kubernetes_provider(
-            name, config, f"{account.region}/{scope.cluster}", scope.opts(*plane.access)
+            name, config, f"{scope.account.region}/{scope.cluster}", scope.opts(*plane.access)
         )
         sweep = Sweep(name, config, scope.opts(*plane.access, *nodes.values(), *late))
         inside = scope.opts(sweep).merge(pulumi.ResourceOptions(provider=provider))
-        (chart,) = self.charts(stack)
-        return Cluster(
+        vpc = plane.cluster.vpc_config
+        cluster = Cluster(
             provider=provider,
             kubeconfig=config,
             version=settings.version,
             pools=stack.layout,
-            ready=(
-                addons.storage_class(name, inside),
-                autoscaler.install(scope, stack, plane.cluster, charts.locate(chart), inside),
-            ),
+            ready=(addons.storage_class(name, inside),),
+            cloud=scope.cloud(vpc.vpc_id, subnets.by_zone, vpc.cluster_security_group_id, plane.iam),
             bundled=self.bundled(stack),
             gpu=_gpu_supply(stack),
             kubelets_verifiable=True,
@@ -93,6 +92,9 @@ class Eks(Target):
                 "kubeconfig": kubeconfig(scope, plane.cluster, with_keys=False),
                 "eks": _describe(scope, plane, nodes),
             },
+        )
+        return replace(
+            cluster, ready=(*cluster.ready, autoscaler.install(self, stack, cluster, charts, sweep))
         )
 
 

@@ -4,33 +4,18 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any, get_args
+from typing import Any
 
 import pulumi
 import pulumi_aws as aws
 from pulumi_kubernetes.storage.v1 import StorageClass
 
-from ....config.targets.eks import AddonName, EksCluster
-from ... import mode
 from ...aws.scope import Scope
 from . import roles
 
 STORAGE_CLASS = "gp3"
 
 Versions = Mapping[str, Any]
-
-
-def versions(scope: Scope, settings: EksCluster) -> Versions:
-    """An add-on with no version would stay as it is when the cluster is upgraded."""
-
-    def default(addon: str) -> Any:
-        if mode.planning():
-            return pulumi.output.UNKNOWN
-        return aws.eks.get_addon_version(
-            addon_name=addon, kubernetes_version=settings.version, opts=scope.invoke_opts
-        ).version
-
-    return {addon: settings.addon_versions.get(addon) or default(addon) for addon in get_args(AddonName)}
 
 
 def before_nodes(scope: Scope, cluster: aws.eks.Cluster, chosen: Versions) -> list[pulumi.Resource]:

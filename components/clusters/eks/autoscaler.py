@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-from typing import TYPE_CHECKING
 
 import pulumi
 
@@ -12,16 +11,14 @@ from ....config import Stack
 from ....config.aws.eks_pools import EksPool
 from ....config.nodes import Node
 from ....config.pins.aws import AUTOSCALER_TAGS
+from ....config.pins.charts import CLUSTER_AUTOSCALER, Chart
 from ....config.pools import GPU_RESOURCE, Pool
 from ....config.targets.eks import EksCluster
-from ...aws.scope import Scope
-from ...helm.charts import Location
+from ...cloud import Cloud, Statement, allow
+from ...cluster import Cluster, Target
+from ...helm.charts import ChartSource
 from ...helm.releases import Values, conceal, helm_release, merge
-from . import roles
 from .live import GROUP_SEPARATOR
-
-if TYPE_CHECKING:
-    import pulumi_aws as aws
 
 NAME, NAMESPACE = "cluster-autoscaler", "kube-system"
 RESOURCE_TAG = "k8s.io/cluster-autoscaler/node-template/resources/"
@@ -101,30 +98,34 @@ def _shapes_digest(stack: Stack) -> str:
     return f"sha256-{hashlib.sha256(json.dumps(shapes, sort_keys=True).encode()).hexdigest()[:12]}"
 
 
-def statements(scope: Scope) -> list[roles.Statement]:
-    account = scope.account
-    groups = f"arn:{account.partition}:eks:{account.region}:*:nodegroup/{scope.cluster}/*"
-    owned = {"StringEquals": {f"aws:ResourceTag/k8s.io/cluster-autoscaler/{scope.cluster}": "owned"}}
+def statements(cloud: Cloud) -> list[Statement]:
+    groups = f"arn:{cloud.partition}:eks:{cloud.region}:*:nodegroup/{cloud.cluster_name}/*"
+    owned = {"StringEquals": {f"aws:ResourceTag/k8s.io/cluster-autoscaler/{cloud.cluster_name}": "owned"}}
     return [
-        roles.allow(READ_ACTIONS),
+        allow(READ_ACTIONS),
         # Its only source of an empty group's labels, taints and tags.
-        roles.allow(["eks:DescribeNodegroup"], groups),
-        roles.allow(WRITE_ACTIONS, Condition=owned),
+        allow(["eks:DescribeNodegroup"], groups),
+        allow(WRITE_ACTIONS, Condition=owned),
     ]
 
 
+def chart(stack: Stack) -> Chart:
+    return CLUSTER_AUTOSCALER.at(stack.cluster_as(EksCluster).autoscaler.version)
+
+
 def install(
-    scope: Scope, stack: Stack, cluster: aws.eks.Cluster, location: Location, opts: pulumi.ResourceOptions
+    target: Target, stack: Stack, cluster: Cluster, charts: ChartSource, *after: pulumi.Resource
 ) -> pulumi.Resource:
-    role = roles.role(scope, "autoscaler", roles.PODS, statements=statements(scope))
-    identity = roles.associate(scope, "autoscaler", cluster, f"{NAMESPACE}/{NAME}", role)
-    extra = stack.cluster_as(EksCluster).autoscaler.values
-    ours = autoscaler_values(stack, scope.cluster, scope.account.region)
+    """The release. Like an add-on it knows only the `Cluster` record, but its URN is below the target's."""
+    cloud, extra = cluster.cloud, stack.cluster_as(EksCluster).autoscaler.values
+    assert cloud and cloud.iam
+    identity = cloud.iam.pod_role("autoscaler", f"{NAMESPACE}/{NAME}", target, statements=statements(cloud))
+    ours = autoscaler_values(stack, cloud.cluster_name, cloud.region)
     return helm_release(
-        f"{scope.name}-autoscaler",
-        location,
+        f"{target.prefix}-autoscaler",
+        charts.locate(chart(stack)),
         name=NAME,
         namespace=NAMESPACE,
         values=merge(ours, conceal(extra) if "cluster" in stack.secret_sections else extra),
-        opts=opts.merge(pulumi.ResourceOptions(depends_on=[identity])),
+        opts=pulumi.ResourceOptions(parent=target, provider=cluster.provider, depends_on=[*after, identity]),
     )

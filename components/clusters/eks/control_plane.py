@@ -11,8 +11,10 @@ import pulumi_aws as aws
 from ....config.aws.values import is_private
 from ....config.targets.eks import EksCluster
 from ...aws.scope import Scope
+from ...cloud import allow
 from . import roles
-from .live import CREATOR_TAG, principal_key
+from .iam import EksIam
+from .live import CREATOR_TAG
 from .network import ClusterSubnets
 
 LOG_DAYS = 30
@@ -22,6 +24,7 @@ KEY_ACTIONS = ("kms:Decrypt", "kms:DescribeKey", "kms:Encrypt", "kms:ListGrants"
 @dataclass(frozen=True)
 class ControlPlane:
     cluster: aws.eks.Cluster
+    iam: EksIam
     # What lets admins and pods in. It must outlast whatever they put in the cluster.
     access: list[pulumi.Resource]
 
@@ -37,7 +40,7 @@ def build(
         opts=scope.opts(),
     )
     policies = roles.managed(scope, "AmazonEKSClusterPolicy")
-    role = roles.role(scope, "cluster", "eks.amazonaws.com", policies, [roles.allow(KEY_ACTIONS, key.arn)])
+    role = roles.role(scope, "cluster", "eks.amazonaws.com", policies, [allow(KEY_ACTIONS, key.arn)])
     cluster = aws.eks.Cluster(
         scope.name,
         name=scope.cluster,
@@ -60,12 +63,8 @@ def build(
         tags=scope.tags() | dict(records),
         opts=scope.opts(*role.grants, *_log_groups(scope, settings)),
     )
-    access = [
-        *_admins(scope, settings, cluster, records.get(CREATOR_TAG)),
-        *_private_callers(scope, settings, cluster),
-        *_pod_roles(scope, settings, cluster),
-    ]
-    return ControlPlane(cluster, access)
+    iam = EksIam(scope, settings, cluster, records.get(CREATOR_TAG))
+    return ControlPlane(cluster, iam, [*iam.resources, *_private_callers(scope, settings, cluster)])
 
 
 def _log_groups(scope: Scope, settings: EksCluster) -> Iterator[pulumi.Resource]:
@@ -76,32 +75,6 @@ def _log_groups(scope: Scope, settings: EksCluster) -> Iterator[pulumi.Resource]
             name=f"/aws/eks/{scope.cluster}/cluster",
             retention_in_days=LOG_DAYS,
             tags=scope.tags(),
-            opts=scope.opts(),
-        )
-
-
-def _admins(
-    scope: Scope, settings: EksCluster, cluster: aws.eks.Cluster, creator: str | None
-) -> Iterator[pulumi.Resource]:
-    """EKS has made an entry for the creator, and refuses a second."""
-    for arn in settings.admins:
-        if principal_key(arn) == creator:
-            continue
-        name = f"{scope.name}-admin-{arn.partition('::')[2].replace(':', '-')}"
-        entry = aws.eks.AccessEntry(
-            name,
-            cluster_name=cluster.name,
-            principal_arn=arn,
-            type="STANDARD",
-            tags=scope.tags(),
-            opts=scope.opts(),
-        )
-        yield aws.eks.AccessPolicyAssociation(
-            name,
-            cluster_name=cluster.name,
-            principal_arn=entry.principal_arn,
-            policy_arn=f"arn:{scope.account.partition}:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy",
-            access_scope={"type": "cluster"},
             opts=scope.opts(),
         )
 
@@ -121,9 +94,3 @@ def _private_callers(
             tags=scope.tags(),
             opts=scope.opts(),
         )
-
-
-def _pod_roles(scope: Scope, settings: EksCluster, cluster: aws.eks.Cluster) -> Iterator[pulumi.Resource]:
-    for account, policies in settings.pod_roles.items():
-        key = f"pods-{account}"
-        yield roles.associate(scope, key, cluster, account, roles.role(scope, key, roles.PODS, policies))

@@ -1,14 +1,13 @@
 """The cluster as it runs now. What the first `up` chose is kept in its tags, so that it stays chosen."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import pulumi_aws as aws
 
-from ....config import Problem, Stack, StackError
+from ....config import Problem, StackError
 from ....config.targets.eks import EksCluster
-from ... import mode
-from ...aws.region import warn_about_quotas
+from ....config.versions import upgrade_refusal
 from ...aws.scope import CLUSTER_TAG, Scope
 
 CREATOR_TAG, NETWORK_TAG, ZONES_TAG = "gpuyard.io/creator", "gpuyard.io/network", "gpuyard.io/zones"
@@ -29,21 +28,19 @@ class LiveGroup:
 
 @dataclass(frozen=True)
 class Live:
-    """Empty before the first `up`, and under `gpuyard plan`."""
+    """The running cluster. It is empty before the first `up`."""
 
     tags: Mapping[str, str] = field(default_factory=dict)
     groups: Mapping[str, LiveGroup] = field(default_factory=dict)
+    # False under `gpuyard plan`, which cannot tell a first `up` from a later one.
+    known: bool = True
 
     @property
     def zones(self) -> tuple[str, ...]:
         return tuple(self.tags.get(ZONES_TAG, "").split())
 
 
-def look(scope: Scope, stack: Stack) -> Live:
-    if mode.planning():
-        return Live()
-    settings = stack.cluster_as(EksCluster)
-    warn_about_quotas(scope, settings.demands(stack))
+def look(scope: Scope, settings: EksCluster) -> Live:
     if scope.cluster not in (aws.eks.get_clusters(opts=scope.invoke_opts).names or ()):
         return Live()
     cluster = aws.eks.get_cluster(name=scope.cluster, opts=scope.invoke_opts)
@@ -56,15 +53,8 @@ def look(scope: Scope, stack: Stack) -> Live:
     return Live(tags, _groups(scope))
 
 
-def records(scope: Scope, settings: EksCluster, live: Live, zones: Sequence[str]) -> dict[str, str]:
-    """The tags that `look` reads at the next `up`."""
-    tags = {NETWORK_TAG: _network(settings)}
-    if not mode.planning():
-        tags[ZONES_TAG] = " ".join(zones)
-        tags[CREATOR_TAG] = live.tags.get(CREATOR_TAG) or principal_key(
-            aws.get_caller_identity(opts=scope.invoke_opts).arn
-        )
-    return tags
+def network_tag(settings: EksCluster) -> dict[str, str]:
+    return {NETWORK_TAG: _network(settings)}
 
 
 def principal_key(arn: str) -> str:
@@ -80,13 +70,8 @@ def _network(settings: EksCluster) -> str:
 
 
 def _impossible_changes(settings: EksCluster, version: str, live: Live) -> Iterator[Problem]:
-    running, wanted = (int(minor.split(".")[1]) for minor in (version, settings.version))
-    if not 0 <= wanted - running <= 1:
-        allowed = f'"{version}" or "1.{running + 1}"'
-        yield Problem(
-            ("cluster", "version"),
-            f"The cluster runs {version}, and moves up one minor at a time. Give {allowed}.",
-        )
+    if refusal := upgrade_refusal(version, settings.version):
+        yield Problem(("cluster", "version"), refusal)
     cure = "Changing that would replace the cluster. Put it back, or run `pulumi destroy` first."
     if (network := live.tags.get(NETWORK_TAG, _network(settings))) != _network(settings):
         was = "your own subnets" if network == OWN_SUBNETS else f"a VPC of {network}"

@@ -1,7 +1,9 @@
 """Which zones and subnets the control plane and each pool use."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import cycle
+from typing import Any
 
 import pulumi
 import pulumi_aws as aws
@@ -10,7 +12,6 @@ from ....config import Problem, Stack, StackError
 from ....config.aws.eks_pools import EksPool
 from ....config.aws.zones import NO_EKS_ZONE_IDS, best_zones
 from ....config.targets.eks import DEFAULT_ZONE_COUNT, EksCluster, Network
-from ... import mode
 from ...aws import region
 from ...aws.scope import Scope
 from ...aws.vpc import Vpc
@@ -26,6 +27,10 @@ class Placement:
     pools: Mapping[str, tuple[str, ...]]
     # The zone of each of the user's own subnets.
     own: Mapping[str, str]
+    # The zones that an offline plan has made up.
+    assumed: frozenset[str]
+    # The pools for which it cannot tell which of the user's subnets they get.
+    unplaced: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -34,27 +39,40 @@ class ClusterSubnets:
     control_plane: list[pulumi.Input[str]]
     pools: Mapping[str, list[pulumi.Input[str]]]
     routing: list[pulumi.Resource]
+    # One for each zone.
+    by_zone: Mapping[str, pulumi.Input[str]]
 
 
-def place(scope: Scope, stack: Stack, live: Live) -> Placement:
-    network, pools = stack.cluster_as(EksCluster).network, stack.pools_as(EksPool)
-    found = region.survey(scope, pools, network.zones)
+def look(scope: Scope, stack: Stack, found: region.Region, live: Live) -> Placement:
+    ids = sorted(stack.cluster_as(EksCluster).network.subnets)
+    subnets = {subnet: aws.ec2.get_subnet(id=subnet, opts=scope.invoke_opts) for subnet in ids}
+    if len({subnet.vpc_id for subnet in subnets.values()}) > 1:
+        raise StackError([Problem(SUBNETS_KEY, "These are in different VPCs. Give subnets of one.")])
+    own = {subnet_id: subnet.availability_zone for subnet_id, subnet in subnets.items()}
+    placement = _place(stack, found, own, live)
+    strays = {name: zones for name, zones in placement.pools.items() if set(zones).isdisjoint(own.values())}
+    if own and strays:
+        cure = "None of gpuyard:cluster.network.subnets is where this pool can run. Add one in {}."
+        raise StackError(Problem(("pools", name), cure.format(" or ".join(strays[name]))) for name in strays)
+    return placement
+
+
+def assume(stack: Stack, found: region.Region) -> Placement:
+    own = dict(zip(sorted(stack.cluster_as(EksCluster).network.subnets), cycle(found.zones)))
+    pinned = frozenset(name for name, pool in stack.pools_as(EksPool).items() if pool.zone)
+    return replace(_place(stack, found, own, Live()), unplaced=pinned)
+
+
+def _place(stack: Stack, found: region.Region, own: Mapping[str, str], live: Live) -> Placement:
+    network = stack.cluster_as(EksCluster).network
     usable = [zone for zone, zone_id in found.zones.items() if zone_id not in NO_EKS_ZONE_IDS]
-    own = _own_subnets(scope, network, usable) if network.subnets else {}
     home = _own_home(own, usable, live) if own else _new_home(network, usable, found, live)
     near = tuple(sorted(set(own.values()))) or home
     zones = {
         name: _pool_zones(pool, found.offered[name], near, live.groups.get(name))
-        for name, pool in pools.items()
+        for name, pool in stack.pools_as(EksPool).items()
     }
-    if own and not mode.planning():
-        cure = "None of gpuyard:cluster.network.subnets is where this pool can run. Add one in {}."
-        strays = [name for name in pools if not set(zones[name]) & set(near)]
-        if strays:
-            raise StackError(
-                Problem(("pools", name), cure.format(" or ".join(zones[name]))) for name in strays
-            )
-    return Placement(home, zones, own)
+    return Placement(home, zones, own, found.assumed)
 
 
 def _new_home(network: Network, usable: list[str], found: region.Region, live: Live) -> tuple[str, ...]:
@@ -89,23 +107,12 @@ def _pool_zones(
     return tuple(sorted(offered.intersection(near) or offered))
 
 
-def _own_subnets(scope: Scope, network: Network, usable: list[str]) -> dict[str, str]:
-    ids = sorted(network.subnets)
-    if mode.planning():
-        return {subnet: usable[index % len(usable)] for index, subnet in enumerate(ids)}
-    subnets = {subnet: aws.ec2.get_subnet(id=subnet, opts=scope.invoke_opts) for subnet in ids}
-    if len({subnet.vpc_id for subnet in subnets.values()}) > 1:
-        raise StackError([Problem(SUBNETS_KEY, "These are in different VPCs. Give subnets of one.")])
-    return {subnet_id: subnet.availability_zone for subnet_id, subnet in subnets.items()}
-
-
 def build(scope: Scope, stack: Stack, placement: Placement) -> ClusterSubnets:
     if placement.own:
-        return _in_own_subnets(stack, placement)
+        return _in_own_subnets(placement)
     network, home = stack.cluster_as(EksCluster).network, placement.home
     zones = set(home).union(*placement.pools.values())
-    pinned = [pool.zone for pool in stack.pools_as(EksPool).values() if pool.zone]
-    vpc, lean = Vpc(scope, network.cidr, [*network.zones, *pinned]), network.nat == "none"
+    vpc, lean = Vpc(scope, network.cidr, placement.assumed), network.nat == "none"
     public = vpc.public(zones, give_addresses=lean)
     # The control plane is in private subnets even with no NAT, so that a change of `nat` leaves it alone.
     private = vpc.private(zones, public, {"single": home[:1], "per-zone": home, "none": ()}[network.nat])
@@ -115,15 +122,18 @@ def build(scope: Scope, stack: Stack, placement: Placement) -> ClusterSubnets:
         [private.ids[zone] for zone in home],
         {name: [nodes.ids[zone] for zone in chosen] for name, chosen in placement.pools.items()},
         [*nodes.routing, vpc.s3_endpoint([*public.tables, *private.tables])],
+        private.ids,
     )
 
 
-def _in_own_subnets(stack: Stack, placement: Placement) -> ClusterSubnets:
+def _in_own_subnets(placement: Placement) -> ClusterSubnets:
     def within(zones: tuple[str, ...]) -> list[pulumi.Input[str]]:
         return [subnet for subnet, zone in placement.own.items() if zone in zones]
 
-    pools = {name: within(zones) for name, zones in placement.pools.items()}
-    if mode.planning():
-        unknown: list[pulumi.Input[str]] = [pulumi.output.UNKNOWN]  # type: ignore[list-item]
-        pools |= {name: unknown for name, pool in stack.pools_as(EksPool).items() if pool.zone}
-    return ClusterSubnets(placement, within(placement.home), pools, [])
+    unknown: Any = [pulumi.output.UNKNOWN]
+    pools = {
+        name: unknown if name in placement.unplaced else within(zones)
+        for name, zones in placement.pools.items()
+    }
+    by_zone = {zone: subnet for subnet, zone in sorted(placement.own.items(), reverse=True)}
+    return ClusterSubnets(placement, within(placement.home), pools, [], by_zone)

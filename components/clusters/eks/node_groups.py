@@ -13,28 +13,19 @@ from ....config import Stack
 from ....config.aws.eks_pools import EksPool
 from ....config.pools import POOL_LABEL, Pool
 from ....config.targets.eks import EksCluster
-from ... import mode
-from ...aws.region import Ami, own_ami
+from ...aws.region import Ami
 from ...aws.scope import Scope
 from ...planning import UNKNOWN
 from . import roles
 from .autoscaler import template_tags
+from .facts import ROOT_DEVICES
 from .live import GROUP_SEPARATOR, ZONES_TAG, Live, LiveGroup
 from .network import ClusterSubnets
 from .user_data import Joining, restricts_gpus, user_data
 
-ROOT_DEVICES = {"al2023": "/dev/xvda", "ubuntu": "/dev/sda1"}
 DESIRED_SIZE = "scalingConfig.desiredSize"
 
 _EFFECTS = {"NoSchedule": "NO_SCHEDULE", "PreferNoSchedule": "PREFER_NO_SCHEDULE", "NoExecute": "NO_EXECUTE"}
-
-
-def images(scope: Scope, stack: Stack) -> dict[str, Ami]:
-    return {
-        name: own_ami(scope, name, pool, pool.image.id, ROOT_DEVICES[pool.image.family])
-        for name, pool in stack.pools_as(EksPool).items()
-        if pool.image.id
-    }
 
 
 def ami_type(pool: Pool) -> str:
@@ -104,7 +95,7 @@ class NodeGroups:
 
     def _chosen_zones(self, pool: Pool, settings: EksPool) -> dict[str, str]:
         placement = self._subnets.placement
-        if settings.zone or mode.planning():
+        if settings.zone or not self._live.known:
             return {}
         return {ZONES_TAG: " ".join(placement.pools[pool.name])}
 
@@ -148,7 +139,7 @@ class NodeGroups:
         render = partial(user_data, pool, settings.image, restrict_gpus=self._restrict_gpus)
         if not settings.image.id:
             return render(None)
-        if mode.planning():
+        if not self._live.known:
             return render(Joining(name, UNKNOWN, UNKNOWN, UNKNOWN))
         return pulumi.Output.all(
             cluster.endpoint,

@@ -11,8 +11,7 @@ import pulumi
 import pulumi_aws as aws
 
 from ...aws.scope import Scope
-
-Statement = dict[str, Any]
+from ...cloud import Statement
 
 PODS = "pods.eks.amazonaws.com"
 
@@ -22,10 +21,6 @@ class Role:
     arn: pulumi.Output[str]
     # Whatever uses the role waits for these, so that it keeps its permissions until it is gone.
     grants: list[pulumi.Resource]
-
-
-def allow(actions: Sequence[str], resource: pulumi.Input[str] = "*", **more: Any) -> Statement:
-    return {"Effect": "Allow", "Action": list(actions), "Resource": resource, **more}
 
 
 def managed(scope: Scope, *names: str) -> list[str]:
@@ -58,22 +53,6 @@ def role(
         policy = pulumi.Output.json_dumps(_document(statements))
         grants.append(aws.iam.RolePolicy(name, name=key, role=made.name, policy=policy, opts=scope.opts()))
     return Role(made.arn, grants)
-
-
-def associate(
-    scope: Scope, key: str, cluster: aws.eks.Cluster, account: str, pod_role: Role
-) -> aws.eks.PodIdentityAssociation:
-    """`account` is `namespace/name`. Only pods that are made after this get the role."""
-    namespace, _, service_account = account.partition("/")
-    return aws.eks.PodIdentityAssociation(
-        f"{scope.name}-{key}",
-        cluster_name=cluster.name,
-        namespace=namespace,
-        service_account=service_account,
-        role_arn=pod_role.arn,
-        tags=scope.tags(),
-        opts=scope.opts(*pod_role.grants),
-    )
 
 
 def _document(statements: Sequence[Statement]) -> dict[str, Any]:

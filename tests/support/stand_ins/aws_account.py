@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 import pulumi
 from pulumi.runtime import mocks, rpc, settings
 
-from gpuyard.components.aws.ec2_hosts import fleet
+from gpuyard.components.aws import ec2_hosts
 from gpuyard.components.aws.keys import SshKeyStep
+from gpuyard.components.cluster import Target
 from gpuyard.components.clusters.eks import Eks
 from gpuyard.components.helm.charts import ChartSource
 from gpuyard.components.planning import record
@@ -85,10 +86,8 @@ class StandInAccount(mocks.Mocks):
         return graph
 
     def _build(self, stack):
-        if stack.cluster.target == "eks":
-            self.made = Eks("main", stack, ChartSource(), pulumi.ResourceOptions()).cluster
-        else:
-            self.made = fleet("main", stack, pulumi.ComponentResource("test:index:Hosts", "main"))
+        kind = Eks if stack.cluster.target == "eks" else VmsAlone
+        self.made = kind("main", stack, ChartSource(), pulumi.ResourceOptions()).cluster
 
     def autoscale(self, pool, size):
         self.groups[f"{pool}_2026"]["scalingConfig"]["desiredSize"] = size
@@ -184,6 +183,16 @@ class StandInAccount(mocks.Mocks):
         group = self.groups[args["nodeGroupName"]]
         sizes, types = [group["scalingConfig"]], group.get("instanceTypes")
         return {"scalingConfigs": sizes, "instanceTypes": types, "tags": group["tags"]}
+
+
+class VmsAlone(Target):
+    """The EC2 part of k3s and kubeadm, without what then runs on the VMs."""
+
+    def look(self, stack):
+        return ec2_hosts.look(self, stack)
+
+    def build(self, name, stack, charts):
+        return ec2_hosts.build(self, stack, self.facts)
 
 
 def _revealed(value):
