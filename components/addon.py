@@ -170,6 +170,10 @@ class Addon(Component):
         return {}
 
     @classmethod
+    def write_charts(cls, stack: Stack) -> None:
+        """Put its own charts where its releases name them, once `unavailable` has found none missing."""
+
+    @classmethod
     def problems(cls, stack: Stack, charts: ChartSource) -> Iterator[Problem]:
         """What else it needs and cannot have on this machine. Never asked under `gpuyard plan`."""
         yield from ()
@@ -207,12 +211,14 @@ class Addon(Component):
         """Options for a Kubernetes resource."""
         return self.step_opts(*after).merge(pulumi.ResourceOptions(provider=self.cluster.provider))
 
-    def namespace(self, name: str, *, privileged: bool = False) -> Namespace:
+    def namespace(self, name: str, *, privileged: bool = False, keep: bool = False) -> Namespace:
+        """Make a namespace, or use the cluster's own. With `keep`, it is never deleted."""
         if name in self.cluster.foreign_namespaces:
             return Namespace.get(f"{self.prefix}-{name}", name, opts=self.opts())
         labels = PART_OF | ({"pod-security.kubernetes.io/enforce": "privileged"} if privileged else {})
         metadata: Any = {"name": name, "labels": labels}
-        return Namespace(f"{self.prefix}-{name}", metadata=metadata, opts=self.opts())
+        opts = self.opts().merge(pulumi.ResourceOptions(retain_on_delete=keep or None))
+        return Namespace(f"{self.prefix}-{name}", metadata=metadata, opts=opts)
 
     def release(
         self,

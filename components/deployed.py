@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..config import Stack
+from ..config.pins import images
 from ..config.pool_settings import Taint
 from ..config.pools import Gpu, Pool
 from ..config.problems import Failure
@@ -58,6 +59,11 @@ class Deployed:
     def runtime_class(self, pool: Pool) -> str | None:
         name: str | None = self.outputs["pools"][pool.name].get("runtimeClass")
         return name
+
+    @property
+    def check_image(self) -> str:
+        """The image of checks' pods: the stack's own, for nodes that cannot reach a public registry."""
+        return self.settings.gpu.check.image if self.settings else images.GPU_CHECK
 
     def nodes_of(self, pool: Pool) -> list[Object]:
         return self.kube.items(NODES, labelSelector=label_selector(dict(pool.selector)))

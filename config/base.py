@@ -127,6 +127,13 @@ Name = Annotated[
         "Use at most 30 lower-case letters, digits and hyphens, with no hyphen first or last.",
     ),
 ]
+Namespace = Annotated[
+    str,
+    matching(
+        rf"(?=.{{1,63}}$){_DNS_LABEL}",
+        "Use at most 63 lower-case letters, digits and hyphens, with no hyphen first or last.",
+    ),
+]
 LabelKey = Annotated[
     str,
     matching(

@@ -39,6 +39,8 @@ class ClusterSettings(Section):
     makes_nodes: ClassVar[bool] = True
     # True where pods are only scheduled, gpuyard keeps the state, and missing charts are left out.
     simulated: ClassVar[bool] = False
+    # Whether a service account can have an IAM role.
+    has_pod_roles: ClassVar[bool] = False
 
     target: Annotated[str, AnyCase]
     """Where the cluster comes from."""
@@ -52,6 +54,10 @@ class ClusterSettings(Section):
     def nodes(self, stack: Stack, pool: Pool) -> Sequence[Node]:
         """The pool's nodes, in the order that they come. A pool with more nodes repeats the unnamed ones."""
         return [Node.of(pool)]
+
+    def on_aws(self, stack: Stack) -> bool:
+        """Whether the stack makes its nodes in AWS, so that its `Cluster` has a `cloud`."""
+        return any(getattr(pool, "instance_types", ()) for pool in stack.pools.values()) and self.makes_nodes
 
     def cost(self, stack: Stack) -> Cost:
         return Cost()

@@ -8,11 +8,13 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from .addons.basics import BundledSettings, DashboardSettings
 from .addons.cert_manager import CertManagerSettings
+from .addons.charts import Charts
 from .addons.gpu import GpuStackSettings
 from .addons.kubeflow import KubeflowSettings
 from .addons.monitoring import MonitoringSettings
 from .addons.ray import RaySettings
 from .addons.tenants import Tenants
+from .addons.volumes import VolumeDrivers, Volumes
 from .base import Model, Section, matching
 from .cluster_settings import ClusterSettings
 from .outside import AddonName
@@ -49,6 +51,9 @@ class Stack(Model):
     kubeflow: KubeflowSettings = Field(default_factory=lambda: KubeflowSettings())
     cert_manager: CertManagerSettings = Field(default_factory=lambda: CertManagerSettings())
     tenants: Tenants = Field(default_factory=dict)
+    volumes: Volumes = Field(default_factory=dict)
+    volume_drivers: VolumeDrivers = Field(default_factory=lambda: VolumeDrivers())
+    charts: Charts = Field(default_factory=dict)
     mirror: Mirror | None = None
     """A folder, OCI registry or chart repository that replaces every chart's own source."""
     addons: tuple[AddonName, ...] = ()

@@ -14,6 +14,7 @@ from ...config import Problem, Stack, parse
 from ...config.files import read_file, structured
 from ...config.problems import NAMESPACE, Failure, key_name
 from ..deployed import workspace
+from ..mirroring import lacking
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class CheckedStack:
             yield Check(name, partial(_raise, Skipped("its checks need those secrets")))
             return
         yield Check(name, self._target_problems)
+        yield from lacking.checks(Needs.of(self.stack, Bundled()))
         try:
             yield from self.target.checks(self.stack)
         except Failure as failure:

@@ -19,11 +19,16 @@ def mirror(
         str | None, typer.Option("--from", help="An OCI registry or chart repository to copy from.")
     ] = None,
 ) -> None:
-    """Download every pinned chart into a folder that gpuyard:mirror can name. It resumes."""
+    """Download every pinned chart into a folder that gpuyard:mirror can name. It resumes.
+
+    With --for, also what the stack's hosts download, and the list of its images.
+    """
     from ...components.cluster import Bundled
-    from ...components.helm.charts import ChartSource, archive_name, pull
+    from ...components.helm.charts import ChartSource
     from ...components.preflight import Needs
     from ...components.registry import addons_of
+    from ..deployed import project_folder
+    from ..mirroring import filling
 
     if source and "://" not in source:
         raise typer.BadParameter("give an oci:// or https:// address", param_hint="--from")
@@ -32,22 +37,12 @@ def mirror(
     kinds, charts = (needs.addons, needs.charts) if needs else (tuple(addons_of(None)), set(pins.ALL))
     folder.mkdir(parents=True, exist_ok=True)
     origin = ChartSource(source and source.rstrip("/"))
-    wanted = sorted((chart for chart in charts if not (folder / archive_name(chart)).exists()), key=str)
-    missing = origin.unavailable(wanted)
-    failures = [f"{chart}: {reason}" for chart, reason in missing.items()]
-    wanted = [chart for chart in wanted if chart not in missing]
-    for step, chart in enumerate(wanted, 1):
-        print(f"[{step}/{len(wanted)}] {chart}", flush=True)
-        try:
-            pull(origin.locate(chart), folder / archive_name(chart))
-        except Failure as failure:
-            failures.append(f"{chart}: {failure}")
-    for kind in kinds:
-        try:
-            for file in kind.fill_mirror(stack, folder):
-                print(file.name, flush=True)
-        except Failure as failure:
-            failures.append(str(failure))
+    failures = [*filling.charts(charts, origin, folder), *filling.sources(kinds, stack, folder)]
+    if needs and stack_file:
+        failures += (
+            [] if failures else filling.image_lists(needs.stack, project_folder(stack_file.parent), folder)
+        )
+        failures += filling.downloads(needs, folder)
     if failures:
         raise Failure("\n  - ".join(["The mirror is not complete. Run this again to resume.", *failures]))
     print(f"Done. Put `gpuyard:mirror: {folder}` in the stack file.")

@@ -3,7 +3,6 @@
 import time
 from dataclasses import dataclass
 
-from ...config.pins import images
 from ...config.pools import Pool
 from ...config.problems import Failure
 from ..checks import Concern, OnlyScheduled, Skipped, listed
@@ -65,13 +64,8 @@ class PoolChecks:
         raise Failure(f"{fact}, with nothing to do. That node costs money: see the autoscaler's log.")
 
     def _check(self, pool: Pool, gpus: int, patience: float) -> PoolCheck:
-        job = check_job(pool, self.stack.namespace, self._image, self.stack.runtime_class(pool))
+        job = check_job(pool, self.stack.namespace, self.stack.check_image, self.stack.runtime_class(pool))
         return PoolCheck(self.stack.kube, pool.name, 1, gpus, job, self.stack.pools, patience)
-
-    @property
-    def _image(self) -> str:
-        """The stack's own, for nodes that cannot reach a public registry."""
-        return self.stack.settings.gpu.check.image if self.stack.settings else images.GPU_CHECK
 
 
 def _holds_node(pod: Object) -> bool:

@@ -1,5 +1,6 @@
 """Where each chart comes from: its publisher, or the stack's mirror."""
 
+import os
 import subprocess
 import tempfile
 from collections.abc import Iterable
@@ -41,6 +42,8 @@ class ChartSource:
         return Path(self.mirror).expanduser() if self.mirror and "://" not in self.mirror else None
 
     def locate(self, chart: Chart) -> Location:
+        if chart.is_folder:
+            return Location(os.path.expanduser(f"{chart.repository}/{chart.name}"), chart.version)  # noqa: PTH111
         if self.folder is not None:
             path = self._in_folder(chart) or self.folder / archive_name(chart)
             return Location(str(path) if path.is_absolute() else f"./{path}", chart.version)
@@ -51,7 +54,7 @@ class ChartSource:
 
     def unavailable(self, charts: Iterable[Chart]) -> dict[Chart, str]:
         """The charts that are not available, each with the reason."""
-        wanted = sorted(set(charts), key=str)
+        wanted = sorted({chart for chart in charts if not chart.is_folder}, key=str)
         if mode.planning():
             return {}
         if self.folder is not None:
@@ -75,9 +78,16 @@ class ChartSource:
         if (archive := self.folder / archive_name(chart)).is_file():
             return archive
         for unpacked in (self.folder / f"{chart.name}-{chart.version}", self.folder / chart.name):
-            manifest = unpacked / "Chart.yaml"
-            if manifest.is_file() and yaml.safe_load(manifest.read_bytes()).get("version") == chart.version:
+            if version_in(unpacked) == chart.version:
                 return unpacked
+        return None
+
+
+def version_in(folder: Path) -> str | None:
+    """The version of the chart in a folder, or None if it holds none."""
+    try:
+        return str(yaml.load((folder / "Chart.yaml").read_bytes(), yaml.CBaseLoader)["version"])
+    except (OSError, yaml.YAMLError, KeyError, TypeError):
         return None
 
 

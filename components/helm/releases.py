@@ -48,7 +48,7 @@ def helm_release(
         name=name,
         namespace=namespace,
         chart=location.chart,
-        version=location.version,
+        version=location.version or None,
         repository_opts=RepositoryOptsArgs(repo=location.repository) if location.repository else None,
         values=values,
         timeout=timeout,

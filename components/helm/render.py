@@ -43,7 +43,7 @@ def render(
 
     `kubernetes` is the cluster's minor. Without `download`, the chart and Helm must be on this machine.
     """
-    chart = _local_copy(location, download)
+    chart = local_copy(location, download)
     if not (download or programs.find(HELM)):
         raise Failure("Helm is not installed")
     options = [f"--namespace={namespace}", f"--kube-version={kubernetes}.0", "--skip-tests", "--values=-"]
@@ -87,7 +87,8 @@ def location_of(inputs: Mapping[str, Any]) -> Location:
     return Location(str(inputs.get("chart")), str(inputs.get("version") or ""), address or None)
 
 
-def _local_copy(location: Location, download: bool) -> Path:
+def local_copy(location: Location, download: bool) -> Path:
+    """The chart on this machine. One from a repository is pulled into the cache."""
     if location.is_local and "://" not in location.chart:
         if not Path(location.chart).exists():
             raise Failure("its chart is not on this machine")

@@ -87,3 +87,11 @@ Principal = Annotated[
         "Not an IAM role or user. Write it like arn:aws:iam::111122223333:role/admin.",
     ),
 ]
+Policy = Annotated[
+    str,
+    matching(
+        r"(?a)arn:aws[\w-]*:iam::(aws|\d{12}):policy/[\w+=,.@/-]+",
+        "Not a policy's ARN. Write it like arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess.",
+    ),
+]
+Policies = Annotated[tuple[Policy, ...], Field(max_length=8), OneOrMore, OnceEach]

@@ -6,9 +6,13 @@ from dataclasses import dataclass, replace
 @dataclass(frozen=True)
 class Chart:
     name: str
-    # A chart repository, or the OCI path that holds the chart.
+    # A chart repository, or the OCI path or the folder that holds the chart.
     repository: str
     version: str
+
+    @property
+    def is_folder(self) -> bool:
+        return "://" not in self.repository
 
     def at(self, version: str | None) -> "Chart":
         """The same chart at a user's version, with the leading `v` that its publisher uses."""
@@ -18,7 +22,7 @@ class Chart:
         return replace(self, version=prefix + version.removeprefix("v"))
 
     def __str__(self) -> str:
-        return f"{self.name} {self.version}"
+        return f"{self.name} {self.version}".strip()
 
 
 CERT_MANAGER = Chart("cert-manager", "oci://quay.io/jetstack/charts", "v1.21.1")
@@ -28,13 +32,18 @@ CLUSTER_API_OPERATOR = Chart(
 CLUSTER_AUTOSCALER = Chart("cluster-autoscaler", "https://kubernetes.github.io/autoscaler", "9.59.0")
 DCGM_EXPORTER = Chart("dcgm-exporter", "https://nvidia.github.io/dcgm-exporter/helm-charts", "4.8.2")
 DEVICE_PLUGIN = Chart("nvidia-device-plugin", "https://nvidia.github.io/k8s-device-plugin", "0.20.0")
+EFS_DRIVER = Chart("aws-efs-csi-driver", "https://kubernetes-sigs.github.io/aws-efs-csi-driver", "4.4.1")
 FLANNEL = Chart("flannel", "https://flannel-io.github.io/flannel", "v0.28.9")
 GPU_OPERATOR = Chart("gpu-operator", "https://helm.ngc.nvidia.com/nvidia", "v26.7.0")
 HEADLAMP = Chart("headlamp", "https://kubernetes-sigs.github.io/headlamp", "0.45.0")
 KUBERAY_OPERATOR = Chart("kuberay-operator", "https://ray-project.github.io/kuberay-helm", "1.7.0")
 LOCAL_PATH = Chart("local-path-provisioner", "oci://ghcr.io/rancher/local-path-provisioner/charts", "0.0.37")
 METRICS_SERVER = Chart("metrics-server", "https://kubernetes-sigs.github.io/metrics-server", "3.13.1")
+NFS_DRIVER = Chart("csi-driver-nfs", "https://kubernetes-csi.github.io/csi-driver-nfs", "4.13.4")
 PROMETHEUS_STACK = Chart("kube-prometheus-stack", "oci://ghcr.io/prometheus-community/charts", "88.5.3")
+S3_DRIVER = Chart(
+    "aws-mountpoint-s3-csi-driver", "https://awslabs.github.io/mountpoint-s3-csi-driver", "2.7.0"
+)
 VCLUSTER = Chart("vcluster", "https://charts.loft.sh", "0.36.1")
 
 ALL = tuple(value for value in globals().values() if isinstance(value, Chart))

@@ -37,6 +37,7 @@ ETCD = Package("etcd", "3.4.16", ("etcd",), oldest=(3, 4))
 HELM = Package("kubernetes-helm", "4.2.0", ("helm",), oldest=(3, 14), version_args=("version", "--short"))
 # Renders must be the same on every machine, so only this minor will do.
 KUSTOMIZE = Package("kustomize", "5.8.1", ("kustomize",), (5, 8), too_new=(5, 9), version_args=("version",))
+SKOPEO = Package("skopeo", "1.22.0", ("skopeo",), oldest=(1, 9))
 GO = Package("go-nocgo", "1.26.3", ("go",), oldest=(1, 25), version_args=("version",))
 
 # Not on conda-forge: the release that cli/plugins/kubernetes/go.mod builds.

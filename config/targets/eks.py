@@ -10,7 +10,17 @@ from ..aws import costs, eks_nodes
 from ..aws.account import Account
 from ..aws.eks_pools import EksPool
 from ..aws.quotas import Demand
-from ..aws.values import Cidrs, OnceEach, OneOrMore, Principal, Tags, Zone, is_private, resource_id
+from ..aws.values import (
+    Cidrs,
+    OnceEach,
+    OneOrMore,
+    Policies,
+    Principal,
+    Tags,
+    Zone,
+    is_private,
+    resource_id,
+)
 from ..aws.zones import DEFAULT_CIDR, VpcCidr
 from ..base import AnyCase, ChartSettings, Int, Model, matching
 from ..cluster_settings import ClusterSettings
@@ -32,14 +42,6 @@ ClusterName = Annotated[
     str,
     matching(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}", "Use up to 63 letters, digits, hyphens and underscores."),
 ]
-Policy = Annotated[
-    str,
-    matching(
-        r"(?a)arn:aws[\w-]*:iam::(aws|\d{12}):policy/[\w+=,.@/-]+",
-        "Not a policy's ARN. Write it like arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess.",
-    ),
-]
-Policies = Annotated[tuple[Policy, ...], Field(max_length=8), OneOrMore, OnceEach]
 ServiceAccount = Annotated[
     str,
     matching(
@@ -79,6 +81,7 @@ class Autoscaler(ChartSettings):
 
 class EksCluster(ClusterSettings):
     pool_model = EksPool
+    has_pod_roles = True
 
     name: ClusterName | None = None
     """The cluster's name, which cannot change later. `<project>-<stack>` unless given."""
