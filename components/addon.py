@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, overload
@@ -131,6 +131,8 @@ class Addon(Component):
     last: ClassVar[bool] = False
     # The names of its `endpoints`, so that `gpuyard open` can say how to get a page that is not there.
     pages: ClassVar[tuple[str, ...]] = ()
+    # By the name of a `gpuyard` command, the function that does its work. `cli/` has the options.
+    commands: ClassVar[Mapping[str, Callable[..., Any]]] = {}
 
     @classmethod
     def settings_in(cls, stack: Stack) -> Any:

@@ -1,7 +1,8 @@
 """The add-ons that a stack can have, in an order that their `after` allows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
+from typing import Any
 
 from ..config import Problem, Stack, StackError
 from ..config.problems import did_you_mean
@@ -21,6 +22,11 @@ def addons_of(stack: Stack | None, extra: Iterable[type[Addon]] = ()) -> list[ty
         return [by_key[key] for key in TopologicalSorter(graph).static_order()]
     except CycleError as error:
         raise cycle(reversed(error.args[1])) from None
+
+
+def command(name: str) -> Callable[..., Any]:
+    """The function with which a built-in add-on serves a `gpuyard` command."""
+    return next(kind.commands[name] for kind in addons.every() if name in kind.commands)
 
 
 def cycle(keys: Iterable[str]) -> StackError:

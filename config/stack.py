@@ -13,6 +13,7 @@ from .addons.gpu import GpuStackSettings
 from .addons.kubeflow import KubeflowSettings
 from .addons.monitoring import MonitoringSettings
 from .addons.ray import RaySettings
+from .addons.teams import KueueSettings, Teams
 from .addons.tenants import Tenants
 from .addons.volumes import VolumeDrivers, Volumes
 from .base import Model, Section, matching
@@ -51,6 +52,8 @@ class Stack(Model):
     kubeflow: KubeflowSettings = Field(default_factory=lambda: KubeflowSettings())
     cert_manager: CertManagerSettings = Field(default_factory=lambda: CertManagerSettings())
     tenants: Tenants = Field(default_factory=dict)
+    teams: Teams = Field(default_factory=dict)
+    kueue: KueueSettings = Field(default_factory=lambda: KueueSettings())
     volumes: Volumes = Field(default_factory=dict)
     volume_drivers: VolumeDrivers = Field(default_factory=lambda: VolumeDrivers())
     charts: Charts = Field(default_factory=dict)

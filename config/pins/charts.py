@@ -37,6 +37,8 @@ FLANNEL = Chart("flannel", "https://flannel-io.github.io/flannel", "v0.28.9")
 GPU_OPERATOR = Chart("gpu-operator", "https://helm.ngc.nvidia.com/nvidia", "v26.7.0")
 HEADLAMP = Chart("headlamp", "https://kubernetes-sigs.github.io/headlamp", "0.45.0")
 KUBERAY_OPERATOR = Chart("kuberay-operator", "https://ray-project.github.io/kuberay-helm", "1.7.0")
+# 0.20 needs a newer Trainer than Kubeflow has.
+KUEUE = Chart("kueue", "oci://registry.k8s.io/kueue/charts", "0.19.2")
 LOCAL_PATH = Chart("local-path-provisioner", "oci://ghcr.io/rancher/local-path-provisioner/charts", "0.0.37")
 METRICS_SERVER = Chart("metrics-server", "https://kubernetes-sigs.github.io/metrics-server", "3.13.1")
 NFS_DRIVER = Chart("csi-driver-nfs", "https://kubernetes-csi.github.io/csi-driver-nfs", "4.13.4")

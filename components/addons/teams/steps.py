@@ -1,0 +1,159 @@
+"""Wait until Kueue answers, and empty a team's queue before it is deleted, whether Kueue answers or not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING
+
+import pulumi
+from pulumi import dynamic
+
+from ....config.addons.teams import namespace_of
+from ....config.problems import Failure
+from ...dynamic import Props, Step
+from .queues import API, API_VERSION, NAMESPACE, QUEUED_LABEL, Object
+
+if TYPE_CHECKING:
+    from ...kube import Kube
+
+ANSWER_SECONDS = 600
+REMOVED_QUOTA = "gpuyard-team-removed"
+_WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
+_MUTATING_WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
+
+
+class KueueReadyStep(Step):
+    """Helm's wait ends when Kueue's pod is ready, which is before the API server can reach its webhooks."""
+
+    inputs = ("kubeconfig",)
+
+    def apply(self, inputs: Props, previous: Props | None) -> Props:
+        from ...kube import Kube, wait_for
+
+        kube = Kube(inputs["kubeconfig"])
+        if not wait_for(lambda: answers(kube), ANSWER_SECONDS, 1):
+            raise Failure(
+                f"The API server cannot reach Kueue's webhooks. See `kubectl -n {NAMESPACE} get pods`, "
+                "and let the control plane reach port 9443 of its pod."
+            )
+        return {}
+
+
+class TeamQueueStep(Step):
+    """Opens a team's namespace to pods, and on removal closes it, ends its pods and frees Kueue's objects.
+
+    A namespace that is kept would otherwise get GPUs with no queue, and hold pods that can never be deleted.
+    """
+
+    inputs = ("kubeconfig", "team", "keepData")
+
+    def apply(self, inputs: Props, previous: Props | None) -> Props:
+        from ...kube import Kube
+
+        namespace = namespace_of(inputs["team"])
+        Kube(inputs["kubeconfig"]).delete(f"/api/v1/namespaces/{namespace}/resourcequotas/{REMOVED_QUOTA}")
+        return {}
+
+    def remove(self, state: Props) -> None:
+        from ...kube import Kube
+
+        kube, namespace = Kube(state["kubeconfig"]), namespace_of(state["team"])
+        _close(kube, namespace)
+        alive = answers(kube)
+        with nullcontext() if alive else _webhooks_ignored(kube):
+            for path in (f"/api/v1/namespaces/{namespace}/pods", f"{API}/namespaces/{namespace}/workloads"):
+                for obj in kube.items(path):
+                    if obj.get("status", {}).get("phase") not in ("Succeeded", "Failed"):
+                        kube.delete(f"{path}/{obj['metadata']['name']}")
+                _drop_finalizers(kube, path)
+            for kind in () if alive else ("clusterqueues", "resourceflavors"):
+                _drop_finalizers(kube, f"{API}/{kind}")
+
+
+class KueueReady(dynamic.Resource, module="gpuyard", name="KueueReady"):
+    def __init__(self, name: str, kubeconfig: pulumi.Input[str], opts: pulumi.ResourceOptions) -> None:
+        super().__init__(KueueReadyStep(), name, {"kubeconfig": pulumi.Output.secret(kubeconfig)}, opts)
+
+
+class TeamQueue(dynamic.Resource, module="gpuyard", name="TeamQueue"):
+    def __init__(
+        self,
+        name: str,
+        kubeconfig: pulumi.Input[str],
+        team: str,
+        keep_data: bool,
+        opts: pulumi.ResourceOptions,
+    ) -> None:
+        props = {"kubeconfig": pulumi.Output.secret(kubeconfig), "team": team, "keepData": keep_data}
+        super().__init__(TeamQueueStep(), name, props, opts)
+
+
+def answers(kube: Kube) -> bool:
+    """Whether Kueue's kinds are served, and its webhooks can be reached."""
+    from ...kube import KubeError
+
+    flavor = {"apiVersion": API_VERSION, "kind": "ResourceFlavor", "metadata": {"generateName": "probe-"}}
+    try:
+        kube.create(f"{API}/resourceflavors", flavor, dryRun="All")
+    except KubeError as error:
+        if error.status != 404 and error.status < 500:
+            raise
+        return False
+    return True
+
+
+def _close(kube: Kube, namespace: str) -> None:
+    path = f"/api/v1/namespaces/{namespace}"
+    found = kube.get(path)
+    if found is None:
+        return
+    if "deletionTimestamp" not in found["metadata"]:
+        quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": REMOVED_QUOTA}}
+        kube.apply(f"{path}/resourcequotas/{REMOVED_QUOTA}", quota | {"spec": {"hard": {"pods": "0"}}})
+    kube.patch(path, {"metadata": {"labels": {QUEUED_LABEL: None}}})
+
+
+def _drop_finalizers(kube: Kube, path: str) -> None:
+    from ...kube import KubeError
+
+    for obj in kube.items(path):
+        held = obj["metadata"].get("finalizers", [])
+        if (others := [name for name in held if not name.startswith("kueue.x-k8s.io/")]) != held:
+            try:
+                kube.patch(f"{path}/{obj['metadata']['name']}", {"metadata": {"finalizers": others}})
+            except KubeError as error:
+                if error.status != 404:
+                    raise
+
+
+@contextmanager
+def _webhooks_ignored(kube: Kube) -> Iterator[None]:
+    """Let Kueue's own kinds be edited while it is down. Other teams' jobs and pods still fail closed."""
+    from ...kube import STRATEGIC_PATCH, wait_for
+
+    def own(hook: Object) -> bool:
+        ours = hook["clientConfig"].get("service", {}).get("namespace") == NAMESPACE
+        return ours and all(rule["apiGroups"] == ["kueue.x-k8s.io"] for rule in hook["rules"])
+
+    names = {
+        f"{path}/{found['metadata']['name']}": [
+            hook["name"] for hook in found.get("webhooks", []) if own(hook)
+        ]
+        for path in (_WEBHOOKS, _MUTATING_WEBHOOKS)
+        for found in kube.items(path)
+    }
+
+    def set_policy(policy: str) -> None:
+        for path, hooks in names.items():
+            if hooks:
+                changed = [{"name": name, "failurePolicy": policy} for name in hooks]
+                kube.patch(path, {"webhooks": changed}, STRATEGIC_PATCH)
+
+    try:
+        set_policy("Ignore")
+        if any(names.values()):
+            wait_for(lambda: answers(kube), ANSWER_SECONDS)
+        yield
+    finally:
+        set_policy("Fail")
