@@ -172,10 +172,6 @@ class Addon(Component):
         return {}
 
     @classmethod
-    def write_charts(cls, stack: Stack) -> None:
-        """Put its own charts where its releases name them, once `unavailable` has found none missing."""
-
-    @classmethod
     def problems(cls, stack: Stack, charts: ChartSource) -> Iterator[Problem]:
         """What else it needs and cannot have on this machine. Never asked under `gpuyard plan`."""
         yield from ()

@@ -2,22 +2,22 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..config import Stack
 from ..config.problems import Failure
-from . import mode
-from .artifacts import ContainerImage, Unlisted
+from . import clusters, mode
+from .artifacts import Artifact, ContainerImage, Unlisted
 from .changes.diff import RELEASE
-from .cluster import Bundled
 from .helm.charts import ChartSource, Location
 from .helm.render import location_of, render
 from .planning import Planned, record
 from .preflight import MIRROR_CURE, Needs
 from .program import deploy
+from .registry import addons_of
 
 _PATH, _TAG, _DIGEST = r"[a-z0-9][a-z0-9._/-]*", r":\w[\w.-]{0,127}", r"@sha256:[0-9a-f]{64}"
 _NAME = re.compile(rf"([A-Za-z0-9.-]+:\d+/)?{_PATH}({_TAG})?({_DIGEST})?")
@@ -44,6 +44,13 @@ class Images:
     def names(self) -> list[str]:
         return sorted(self.users)
 
+    def add(self, user: str, artifacts: Iterable[Artifact]) -> None:
+        for artifact in artifacts:
+            if isinstance(artifact, ContainerImage):
+                self.users[full_name(artifact.name)].add(user)
+            elif isinstance(artifact, Unlisted) and artifact.sentence not in self.unlisted:
+                self.unlisted.append(artifact.sentence)
+
 
 def full_name(image: str) -> str:
     """An image's name with the registry and the tag that a runtime would assume."""
@@ -59,35 +66,33 @@ def images_of(stack: Stack) -> Images:
     """Call it in the project's folder. It needs the stack's charts, and no cluster."""
     # Only the encrypted values are unknown, and not all those beside them.
     stack = stack.model_copy(update={"secret_sections": frozenset()})
-    needs, found = Needs.of(stack, Bundled()), Images()
-    resources = record(lambda: deploy(stack)).resources
-    planned_types = {part for resource in resources for part in resource.urn.split("::")[2].split("$")}
-    needs = Needs(
-        stack, needs.target, tuple(kind for kind in needs.addons if kind.type_token() in planned_types)
-    )
+    found, resources = Images(), record(lambda: deploy(stack)).resources
+    made = {resource.type for resource in resources}
+    kinds = tuple(kind for kind in addons_of(stack) if kind.type_token() in made)
+    needs = Needs(stack, clusters.target(stack.cluster.target), kinds)
+    # An add-on that makes its own charts declares their images.
+    own = [f"${kind.type_token()}$" for kind in kinds if any(kind.own_charts(stack))]
+    resources = [resource for resource in resources if not any(part in resource.urn for part in own)]
     for kind in (needs.target, *needs.addons):
-        for artifact in kind.artifacts(stack):
-            if isinstance(artifact, ContainerImage):
-                found.users[full_name(artifact.name)].add(getattr(kind, "key", "cluster"))
-            elif isinstance(artifact, Unlisted) and artifact.sentence not in found.unlisted:
-                found.unlisted.append(artifact.sentence)
+        found.add(getattr(kind, "key", "cluster"), kind.artifacts(stack))
     for user, objects in _rendered(needs, resources, found.failures):
-        for image in _named_in(objects):
-            found.users[full_name(image)].add(user)
+        found.add(user, map(ContainerImage, _named_in(objects)))
+        for kind in addons_of(stack):
+            found.add(
+                user, (each for obj in objects if "kind" in obj for each in kind.images_started_by(obj))
+            )
     return found
 
 
 def _rendered(needs: Needs, resources: list[Planned], failures: list[str]) -> Iterator[tuple[str, Any]]:
     """Each release's objects, and the inputs of every other resource that may make a pod."""
     stack, source = needs.stack, ChartSource(needs.stack.mirror)
-    if missing := needs.availability(source).missing:
+    if missing := source.unavailable(needs.charts):
         failures += [
             *(f"Chart {chart} is not available: {why}." for chart, why in missing.items()),
             MIRROR_CURE,
         ]
         return
-    for kind in needs.addons:
-        kind.write_charts(stack)
     with mode.plan_only():
         planned = {source.locate(chart): chart for chart in needs.charts}
 
@@ -112,7 +117,7 @@ def _rendered(needs: Needs, resources: list[Planned], failures: list[str]) -> It
         )
     for resource in resources:
         if not _installs_a_chart(resource) and resource.type.startswith(("kubernetes:", "pulumi-python:")):
-            yield resource.name, resource.inputs
+            yield resource.name, [resource.inputs]
 
 
 def _installs_a_chart(resource: Planned) -> bool:
@@ -133,12 +138,7 @@ def _named_in(value: Any) -> Iterator[str]:
             yield from _named_in(item)
     elif isinstance(value, dict) and value.get("kind") != "CustomResourceDefinition":
         image = value.get("image")
-        # Beside `repository`, as in GPU Operator's policy, `image` is only a part of the name.
-        if (
-            isinstance(image, str)
-            and "repository" not in value
-            and image != _INJECTED
-            and _NAME.fullmatch(image)
-        ):
-            yield image
+        # Outside a container, as in GPU Operator's policy, an `image` with no tag is only a part of a name.
+        if isinstance(image, str) and _NAME.fullmatch(image) and ("name" in value or ":" in image):
+            yield from {image} - {_INJECTED}
         yield from _named_in(list(value.values()))
