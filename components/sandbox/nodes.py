@@ -35,9 +35,9 @@ def _template(pool: Pool, nodes: Sequence[Node]) -> Object:
         "min": pool.min,
         "max": pool.max,
         "labels": labels[0],
-        # Each node's name, if it has one, and the labels in which it differs from the first.
+        # Each node's name or "" (Pulumi drops a None), and the labels in which it differs from the first.
         "nodes": [
-            {"name": node.name, "labels": dict(own.items() - labels[0].items())}
+            {"name": node.name or "", "labels": dict(own.items() - labels[0].items())}
             for node, own in zip(nodes, labels, strict=True)
         ],
         "taints": [
@@ -58,7 +58,7 @@ def node_name(pool: str, index: int) -> str:
 
 def pool_nodes(pool: str, template: Object) -> Iterator[Object]:
     """The nodes that a pool may have, in the order that they come."""
-    kinds = template.get("nodes") or [{"name": None, "labels": {}}]
+    kinds = template.get("nodes") or [{"name": "", "labels": {}}]
     for index, kind in zip(range(1, MAX_NODES + 1), cycle(kinds), strict=False):
         name = (index <= len(kinds) and kind["name"]) or node_name(pool, index)
         labels = template["labels"] | kind["labels"] | {HOSTNAME_LABEL: name}
