@@ -29,6 +29,8 @@ class Deployed:
     namespace: str = "default"
     # Whether a check may start a node, which costs money.
     may_scale: bool = False
+    # The names of the pools that checks are limited to. None for all.
+    only_pools: frozenset[str] | None = None
 
     @property
     def kubeconfig(self) -> str:

@@ -44,6 +44,7 @@ def plan_file(path: Path, *, named: bool = False, version_of: Path | None = None
     project = Project.of(path) or home
     own = project if project and _has_own_program(project) else None
     file = read_file(path, may_lack_config=bool(own), project=project)
+    file = file.as_old() if version_of else file
     names = {"project": home.name, "stack": name} if home and home.name and (named or own) else {}
     excuse = None
     if own:

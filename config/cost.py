@@ -8,9 +8,27 @@ HOURS_A_MONTH = 730
 @dataclass(frozen=True)
 class CostItem:
     name: str
-    # None where no price is known: a price is never guessed.
+    # None where no price is known.
     idle: float | None
     peak: float | None
+    # Whether the price was worked out from another region's.
+    estimated: bool = False
+    # Whether it was paid for before the stack used it.
+    prepaid: bool = False
+
+
+@dataclass(frozen=True)
+class Total:
+    """The sum of the prices that are known, and the names of the items that have none."""
+
+    known: float
+    unpriced: tuple[str, ...]
+    estimated: bool
+
+    def __str__(self) -> str:
+        if not self.known:
+            return "no price"
+        return f"{'about ' if self.estimated else ''}${self.known:,.2f}{' or more' if self.unpriced else ''}"
 
 
 @dataclass(frozen=True)
@@ -21,13 +39,27 @@ class Cost:
 
     @property
     def idle(self) -> float | None:
-        return _total([item.idle for item in self.items])
+        return self._whole(self.idle_total)
 
     @property
     def peak(self) -> float | None:
-        return _total([item.peak for item in self.items])
+        return self._whole(self.peak_total)
+
+    @property
+    def idle_total(self) -> Total:
+        return _total([(item, item.idle) for item in self.items])
+
+    @property
+    def peak_total(self) -> Total:
+        return _total([(item, item.peak) for item in self.items])
+
+    def _whole(self, total: Total) -> float | None:
+        return total.known if self.items and not total.unpriced else None
 
 
-def _total(prices: list[float | None]) -> float | None:
-    known = [price for price in prices if price is not None]
-    return round(sum(known), 2) if prices and len(known) == len(prices) else None
+def _total(prices: list[tuple[CostItem, float | None]]) -> Total:
+    return Total(
+        round(sum(price or 0 for _, price in prices), 2),
+        tuple(item.name for item, price in prices if price is None),
+        any(item.estimated and price for item, price in prices),
+    )

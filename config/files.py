@@ -44,6 +44,12 @@ class StackFile:
         sealed = tuple(path for path in self.secrets if _at(self.config, path) == SECRET_PLACEHOLDER)
         return stack.model_copy(update={"encrypted": sealed}) if sealed else stack
 
+    def as_old(self) -> "StackFile":
+        """Without its budget, so that the edit which brings a stack back within it can be reported."""
+        return replace(
+            self, config={key: value for key, value in self.config.items() if key != "gpuyard:budget"}
+        )
+
     def as_run(self) -> "StackFile":
         """With the config that Pulumi gave this program: secrets decrypted, and environments merged in.
 

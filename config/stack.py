@@ -16,7 +16,8 @@ from .addons.ray import RaySettings
 from .addons.teams import KueueSettings, Teams
 from .addons.tenants import Tenants
 from .addons.volumes import VolumeDrivers, Volumes
-from .base import Model, Section, matching
+from .base import ChartSettings, Model, Section, matching
+from .budget import Budget
 from .cluster_settings import ClusterSettings
 from .outside import AddonName
 from .pool_checks import pool_problems
@@ -57,6 +58,9 @@ class Stack(Model):
     volumes: Volumes = Field(default_factory=dict)
     volume_drivers: VolumeDrivers = Field(default_factory=lambda: VolumeDrivers())
     charts: Charts = Field(default_factory=dict)
+    efa_plugin: ChartSettings = Field(default_factory=lambda: ChartSettings())
+    """AWS's device plugin, which is installed where a pool has `efa`."""
+    budget: Budget = Field(default_factory=lambda: Budget())
     mirror: Mirror | None = None
     """A folder, OCI registry or chart repository that replaces every chart's own source."""
     addons: tuple[AddonName, ...] = ()

@@ -70,7 +70,7 @@ def plan(
 
 def load_old(file: Path | None) -> Stack | None:
     with _in_old_file(file):
-        return read_file(file, project=Project.around(Path.cwd())).stack() if file else None
+        return read_file(file, project=Project.around(Path.cwd())).as_old().stack() if file else None
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from ...components.changes.edits import Edit
 from ...components.changes.hazards import Kind
 from ...components.changes.words import code, counted, dollars, one_line, prose
 from ...components.planning import UNKNOWN
-from ...config.cost import Cost, CostItem
+from ...config.cost import Cost, CostItem, Total
 from .order import flowchart
 from .report import Report
 
@@ -120,7 +120,8 @@ def _cost(report: Report, entries: int) -> Iterator[str]:
     idle, peak = _count(before.idle_gpus, new.idle_gpus), _count(before.peak_gpus, new.peak_gpus)
     rows = ["| | Idle | Peak |", "|---|---|---|", f"| GPUs | {idle} | {peak} |"]
     if new.cost.items or before.cost.items:
-        idle, peak = _price(before.cost.idle, new.cost.idle), _price(before.cost.peak, new.cost.peak)
+        idle = _total(before.cost.idle_total, new.cost.idle_total)
+        peak = _total(before.cost.peak_total, new.cost.peak_total)
         rows.append(f"| **Cost a month** | **{idle}** | **{peak}** |")
     was, now = _items(before.cost), _items(new.cost)
     names = [name for name in now | was if old is None or was.get(name) != now.get(name)]
@@ -141,6 +142,14 @@ def _items(cost: Cost) -> dict[str, CostItem]:
 
 def _count(old: int, new: int) -> str:
     return str(new) if old == new else f"{old} → {new} ({new - old:+})"
+
+
+def _total(old: Total, new: Total) -> str:
+    if old == new:
+        return str(new)
+    if old.unpriced != new.unpriced or not (old.known and new.known):
+        return f"{old} → {new}"
+    return f"{old} → {new} ({'+' if new.known > old.known else '-'}{dollars(abs(new.known - old.known))})"
 
 
 def _price(old: float | None, new: float | None) -> str:

@@ -70,7 +70,7 @@ def _cost(totals: Totals) -> Iterator[str]:
     cost = totals.cost
     if cost.items:
         rows = [(item.name, dollars(item.idle), dollars(item.peak)) for item in cost.items]
-        total = ("Total", dollars(cost.idle), dollars(cost.peak))
+        total = ("Total", str(cost.idle_total), str(cost.peak_total))
         yield from _table([("Cost a month", "Idle", "Peak"), *rows, total], figures=True)
     yield from map(_wrapped, totals.notes)
 

@@ -29,7 +29,10 @@ class Totals:
     def document(self) -> dict[str, Any]:
         items = [{"name": i.name, "idleMonthly": i.idle, "peakMonthly": i.peak} for i in self.cost.items]
         cost = {"idleMonthly": self.cost.idle, "peakMonthly": self.cost.peak}
+        whole = self.cost.peak_total
+        known = {"idleMonthly": self.cost.idle_total.known, "peakMonthly": whole.known}
+        basis = {"estimated": whole.estimated, "unpriced": whole.unpriced, "known": known}
         return {
-            "cost": cost | {"items": items, "notes": self.notes},
+            "cost": cost | basis | {"items": items, "notes": self.notes},
             "gpus": {"idle": self.idle_gpus, "peak": self.peak_gpus},
         }

@@ -35,7 +35,12 @@ class Verification:
         self.findings.run(self._looks())
         with self._namespace() as namespace:
             pool_checks = PoolChecks(
-                replace(self.stack, namespace=namespace, may_scale=bool(self.scale_seconds))
+                replace(
+                    self.stack,
+                    namespace=namespace,
+                    may_scale=bool(self.scale_seconds),
+                    only_pools=frozenset(pool.name for pool in self.pools),
+                )
             )
             empty = [pool for pool in self.pools if not pool.min and not self.stack.nodes_of(pool)]
             self.findings.run(self._pool_checks(pool_checks, empty))

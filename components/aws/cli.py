@@ -56,4 +56,4 @@ def _run(account: Account, keys: Mapping[str, str], *args: str) -> Any:
         raise Failure(f"`aws {' '.join(args[:2])}` gave no answer in {TIMEOUT_SECONDS} seconds.") from None
     if result.returncode:
         raise Failure(f"`aws {' '.join(args[:2])}` failed: {result.stderr.strip()}")
-    return json.loads(result.stdout)
+    return json.loads(result.stdout or "null")

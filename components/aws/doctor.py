@@ -63,6 +63,8 @@ def _quota(account: Account, need: Need) -> str:
     except Failure as failure:
         raise Concern(f"Quota {need.code} could not be read. {failure}") from None
     quota = answer["Quota"]["Value"]
+    if refusal := need.refusal(quota, account.region):
+        raise Failure(refusal)
     if shortfall := need.shortfall(quota, account.region):
         raise Concern(shortfall)
     return f"{quota:g} vCPUs, and the stack needs {need.cpus} at its peak"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, cast
@@ -29,6 +30,7 @@ from .vpc import ANYWHERE, Vpc
 
 USER = "ubuntu"
 SSH_PORT, API_PORT = 22, 6443
+SLOW_SECONDS = 180
 # A change of any of these would replace or restart a running VM. They count for new VMs only.
 FIRST_BOOT_INPUTS = ["ami", "keyName", "subnetId", "userData"]
 
@@ -67,7 +69,7 @@ def look(target: Target, stack: Stack) -> Ec2Facts:
     settings, pools = cast(Ec2Cluster, stack.cluster), ec2.ec2_pools(stack)
     scope = Scope.of(target, stack, settings.tags)
     found = region.survey(scope, pools)
-    region.warn_about_quotas(scope, ec2.demands(stack))
+    region.check_quotas(scope, ec2.demands(stack))
     images = {name: _image(scope, name, pool) for name, pool in pools.items()}
     return Ec2Facts(found, images, _own_subnet(scope, settings.subnet, found) if settings.subnet else None)
 
@@ -196,6 +198,9 @@ class _Maker:
             tags=scope.tags(vm_id) | {POOL_LABEL: pool_name},
             opts=scope.opts(*self._way_in_and_out).merge(careful),
         )
+        if not pulumi.runtime.is_dry_run():
+            waits = pulumi.Output.all(self._network.subnets[zone], self.group.id)
+            waits.apply(lambda _: _warn_if_slow(vm, vm_id, pool.instance_types[0]))
         address = self._stable_address(name, vm_id, vm) if pool.is_server else vm.public_ip
         login = Login(USER, SSH_PORT, private_key=self.key.private, host_key=host_key.public)
         return Machine(vm_id, pool_name, address, login, vm.private_ip, vm, tuple(self._way_in_and_out))
@@ -205,6 +210,20 @@ class _Maker:
         scope = self._scope
         address = aws.ec2.Eip(name, domain="vpc", instance=vm.id, tags=scope.tags(vm_id), opts=scope.opts())
         return cast(pulumi.Output[str], address.public_ip)
+
+
+async def _warn_if_slow(vm: aws.ec2.Instance, vm_id: str, kind: str) -> None:
+    """Say why a VM may be slow to start. With no capacity, the provider retries in silence."""
+    message = (
+        f"VM {vm_id} has not started in {SLOW_SECONDS // 60} minutes. Most likely its zone has no {kind} to "
+        "spare, and the AWS provider will ask again for up to 50 minutes. To stop, press Ctrl-C and give the "
+        "pool another `zone` or type. `pulumi config set aws:maxRetries 5` makes it give up sooner."
+    )
+    timer = asyncio.get_running_loop().call_later(SLOW_SECONDS, pulumi.log.warn, message)
+    try:
+        await vm.id.future()
+    finally:
+        timer.cancel()
 
 
 def _cloud_config(host_key: list[str]) -> str:

@@ -115,8 +115,8 @@ def own_ami(scope: Scope, name: str, pool: InstancePool, ami_id: str) -> Ami:
     return Ami(ami_id, image.root_device_name)
 
 
-def warn_about_quotas(scope: Scope, demands: Iterable[Demand]) -> None:
-    """Warn of a quota below the peak. An empty pool launches nothing, so `up` would not show it."""
+def check_quotas(scope: Scope, demands: Iterable[Demand]) -> None:
+    """Refuse a quota below the pools' `min`. Warn of one below their peak, which `up` would not show."""
     for need in needs(demands):
         try:
             quota = aws.servicequotas.get_service_quota(
@@ -126,5 +126,7 @@ def warn_about_quotas(scope: Scope, demands: Iterable[Demand]) -> None:
         except Exception:
             pulumi.log.info(f"Quota {need.code} could not be read, so it was not checked.")
             continue
+        if refusal := need.refusal(quota, scope.account.region):
+            raise Failure(f"{refusal}\nNothing was changed.")
         if shortfall := need.shortfall(quota, scope.account.region):
             pulumi.log.warn(shortfall)

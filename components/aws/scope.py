@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import pulumi
 
@@ -48,6 +49,11 @@ class Scope:
     @property
     def invoke_opts(self) -> pulumi.InvokeOptions:
         return pulumi.InvokeOptions(parent=self.parent)
+
+    def step_inputs(self) -> dict[str, Any]:
+        """What a step needs to run the aws CLI on this cluster, as the stack's provider signs in."""
+        config = {key: value for key, value in self.account.config.items() if key.startswith("aws:")}
+        return {"account": pulumi.Output.secret(config), "cluster": self.cluster}
 
     def tags(self, part: str | None = None) -> dict[str, str]:
         named = {"Name": f"{self.cluster}-{part}"} if part else {}

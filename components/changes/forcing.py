@@ -76,6 +76,7 @@ AWS_RULES: dict[str, tuple[str, ...]] = {
     "ec2:KeyPair": ("keyName", "keyNamePrefix", "publicKey"),
     "ec2:LaunchTemplate": _NAMED,
     "ec2:NatGateway": ("allocationId", "connectivityType", "subnetId"),
+    "ec2:PlacementGroup": ("name", "partitionCount", "spreadLevel", "strategy"),
     "ec2:Route": ("destinationCidrBlock", "routeTableId"),
     "ec2:RouteTable": ("vpcId",),
     "ec2:RouteTableAssociation": ("gatewayId", "subnetId"),

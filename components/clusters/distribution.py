@@ -11,6 +11,7 @@ import pulumi
 
 from ...config import Problem, Stack
 from ...config.aws.ec2 import ec2_pools
+from ...config.aws.placeholders import placeholders
 from ..checks import Check
 from ..cluster import Cluster, CniPaths, GpuSupply, Target
 from ..helm.charts import ChartSource
@@ -52,6 +53,8 @@ class Distribution(Target):
     @classmethod
     def problems(cls, stack: Stack) -> Iterator[Problem]:
         yield from listed.key_problems(stack)
+        if ec2_pools(stack):
+            yield from placeholders(stack)
 
     @classmethod
     def checks(cls, stack: Stack) -> Iterator[Check]:

@@ -23,6 +23,8 @@ class GpuCheckSettings(Model):
     """Any glibc image with `python3`."""
     timeout_seconds: Annotated[Int, Field(ge=1, le=7200)] = 1200
     """How long to wait for the GPUs and the result. Building a driver can take ten minutes."""
+    all_reduce_image: Image | None = None
+    """The PyTorch image of `gpuyard verify`'s all-reduce. Give your jobs' own to see that it can use EFA."""
 
 
 class GpuStackSettings(ChartSettings):

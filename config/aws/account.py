@@ -25,6 +25,12 @@ _FILE_VARIABLES = {
 }
 
 
+def partition_of(region: str) -> str:
+    if region.startswith("cn-"):
+        return "aws-cn"
+    return "aws-us-gov" if region.startswith("us-gov-") else "aws"
+
+
 @dataclass(frozen=True)
 class Account:
     config: Mapping[str, Any] = field(repr=False)
@@ -39,9 +45,7 @@ class Account:
 
     @property
     def partition(self) -> str:
-        if self.region.startswith("cn-"):
-            return "aws-cn"
-        return "aws-us-gov" if self.region.startswith("us-gov-") else "aws"
+        return partition_of(self.region)
 
     @property
     def profile(self) -> str | None:

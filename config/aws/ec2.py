@@ -14,6 +14,7 @@ from ..problems import Problem
 from . import costs
 from .account import Account
 from .instances import InstancePool
+from .placeholders import placeholder_warnings
 from .quotas import Demand
 from .values import AmiId, Cidrs, Tags, is_private, resource_id
 from .zones import DEFAULT_CIDR, VpcCidr
@@ -60,7 +61,9 @@ def ec2_pools(stack: Stack) -> dict[str, Ec2Pool]:
 
 
 def demands(stack: Stack) -> Iterator[Demand]:
-    return (Demand(name, pool, pool.vms) for name, pool in ec2_pools(stack).items() if pool.vms)
+    return (
+        Demand(name, pool, pool.vms, least=pool.vms) for name, pool in ec2_pools(stack).items() if pool.vms
+    )
 
 
 def problems(settings: Ec2Cluster, stack: Stack, taken: Iterable[str]) -> Iterator[Problem]:
@@ -123,6 +126,8 @@ def warnings(settings: Ec2Cluster, stack: Stack) -> Iterator[str]:
         yield "SSH and the Kubernetes API answer the whole internet. Narrow gpuyard:cluster.allowedCidrs."
     for name, pool in ec2_pools(stack).items():
         yield from pool.instance_warnings(name)
+    if ec2_pools(stack):
+        yield from placeholder_warnings(stack)
 
 
 def cost(stack: Stack) -> Cost:

@@ -7,12 +7,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, model_validator
 
+from .. import efa
 from ..base import AnyCase, Model, Text, matching
+from ..pins.aws import NEWER_DRIVER_SINCE, STOCK_DRIVER_BRANCH
 from ..pool_settings import ScaledPoolSettings
 from ..pools import Pool
 from ..problems import Problem
 from .eks_nodes import with_kubelet
-from .instances import InstancePool
+from .eks_training import TrainingPool
 from .values import AmiId, OneOrMore, resource_id
 
 # Until a node with this label shows its GPUs, the autoscaler takes it to be starting, and adds no other.
@@ -69,13 +71,25 @@ class NodeImage(Model):
         return self
 
 
-class EksPool(InstancePool, ScaledPoolSettings):
+class EksPool(TrainingPool, ScaledPoolSettings):
     capacity: Annotated[Literal["on-demand", "spot", "capacity-block"], AnyCase] = "on-demand"
     """How nodes are paid for. The autoscaler tries reservations first, then spot, then on-demand."""
     reservation: Annotated[str, AnyCase, resource_id("cr")] | None = None
     """The capacity reservation or Capacity Block to launch into. It needs `zone` and one instance type."""
     image: NodeImage = NodeImage.model_construct()
     """The nodes' machine image, and what they run at boot."""
+    group_per_zone: bool | None = None
+    """Whether each zone gets a node group with a share of `max`. Unless given, a new GPU pool's zones do."""
+
+    @property
+    def update_strategy(self) -> str:
+        """EKS's default starts up to six more nodes first, which a quota or a reservation may not allow."""
+        return "MINIMAL" if self.has_gpu or self.reservation or self.efa else "DEFAULT"
+
+    def has_group_per_zone(self, *, spans_zones: bool = False) -> bool:
+        """Whether to divide the pool. By default, not one that runs as one group, or has a single node."""
+        usual = self.has_gpu and self.size[1] > 1 and not spans_zones
+        return usual if self.group_per_zone is None else self.group_per_zone
 
     def group(self, name: str) -> Pool:
         pool = self.resolve(name, self.size)
@@ -86,6 +100,8 @@ class EksPool(InstancePool, ScaledPoolSettings):
         taints = tuple(
             taint.model_copy(update={"value": taint.value or TAINT_VALUE}) for taint in pool.taints
         )
+        extended = efa.node_resources(len(self.efa_cards)) if self.efa_cards else {}
+        pool = replace(pool, extended=extended, disk_gib=self.local_gib or pool.disk_gib)
         return with_kubelet(replace(pool, labels=labels, taints=taints), self)
 
     def problems(self, name: str, region: str, version: str) -> Iterator[Problem]:
@@ -95,6 +111,16 @@ class EksPool(InstancePool, ScaledPoolSettings):
         yield from self.instance_problems(name, region)
         yield from self._label_problems(name)
         yield from self._capacity_problems(name)
+        yield from self.training_problems(name, self.image.family)
+        if self.group_per_zone is not None and (self.zone or self.efa):
+            yield Problem(
+                (*path, "groupPerZone"), "A pool with `zone` or `efa` is in one zone. Remove this key."
+            )
+        gpu, release = self.group(name).gpu, self.image.release
+        too_old = release and release[-8:] < NEWER_DRIVER_SINCE
+        if too_old and gpu and gpu.driver_branch(STOCK_DRIVER_BRANCH) > STOCK_DRIVER_BRANCH:
+            cure = f"Its driver is too old for these GPUs. Give one of {NEWER_DRIVER_SINCE} or later."
+            yield Problem((*path, "image", "release"), cure)
         if self.image.release and not self.image.release.startswith(f"{version}."):
             cure = f"Give a release for Kubernetes {version}, or remove this key."
             yield Problem((*path, "image", "release"), cure, uses=("cluster",))

@@ -33,6 +33,7 @@ CLUSTER_AUTOSCALER = Chart("cluster-autoscaler", "https://kubernetes.github.io/a
 DCGM_EXPORTER = Chart("dcgm-exporter", "https://nvidia.github.io/dcgm-exporter/helm-charts", "4.8.2")
 DEVICE_PLUGIN = Chart("nvidia-device-plugin", "https://nvidia.github.io/k8s-device-plugin", "0.20.0")
 EFS_DRIVER = Chart("aws-efs-csi-driver", "https://kubernetes-sigs.github.io/aws-efs-csi-driver", "4.4.1")
+EFA_PLUGIN = Chart("aws-efa-k8s-device-plugin", "https://aws.github.io/eks-charts", "v0.5.30")
 FLANNEL = Chart("flannel", "https://flannel-io.github.io/flannel", "v0.28.9")
 GPU_OPERATOR = Chart("gpu-operator", "https://helm.ngc.nvidia.com/nvidia", "v26.7.0")
 HEADLAMP = Chart("headlamp", "https://kubernetes-sigs.github.io/headlamp", "0.45.0")

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from datetime import date
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field, model_validator
 
 from ..aws import costs, eks_nodes
 from ..aws.account import Account
 from ..aws.eks_pools import EksPool
+from ..aws.eks_training import IMAGE_NEEDS
+from ..aws.placeholders import placeholder_warnings
 from ..aws.quotas import Demand
 from ..aws.values import (
     Cidrs,
@@ -23,6 +25,7 @@ from ..aws.values import (
 )
 from ..aws.zones import DEFAULT_CIDR, VpcCidr
 from ..base import AnyCase, ChartSettings, Int, Model, matching
+from ..claims import declared_claims
 from ..cluster_settings import ClusterSettings
 from ..cost import Cost
 from ..nodes import Node
@@ -35,7 +38,15 @@ DEFAULT_ZONE_COUNT = 3
 # A t3.medium's. The add-ons of a bare cluster take thirteen.
 FEWEST_PODS = 17
 
-AddonName = Literal["vpc-cni", "kube-proxy", "eks-pod-identity-agent", "coredns", "aws-ebs-csi-driver"]
+NODE_MONITOR = "eks-node-monitoring-agent"
+AddonName = Literal[
+    "vpc-cni",
+    "kube-proxy",
+    "eks-pod-identity-agent",
+    "coredns",
+    "aws-ebs-csi-driver",
+    "eks-node-monitoring-agent",
+]
 AddonVersion = Annotated[str, matching(r"v\d+\.\d+\.\d+-eksbuild\.\d+", "Write it like v1.20.4-eksbuild.2.")]
 LogType = Literal["api", "audit", "authenticator", "controllerManager", "scheduler"]
 ClusterName = Annotated[
@@ -45,8 +56,8 @@ ClusterName = Annotated[
 ServiceAccount = Annotated[
     str,
     matching(
-        r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?/[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?",
-        "Write a namespace and a service account, like ray/default.",
+        r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?(/[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?)?",
+        "Write a namespace and a service account, like ray/default, or a team's name.",
     ),
     matching(
         r"(?!kube-system/(aws-node|ebs-csi-controller-sa|cluster-autoscaler)$).*",
@@ -90,8 +101,10 @@ class EksCluster(ClusterSettings):
     """Who may reach the Kubernetes API; anyone unless given. With only private ranges it is not public."""
     admins: Annotated[tuple[Principal, ...], Field(max_length=100), OneOrMore, OnceEach] = ()
     """IAM roles and users that administer the cluster, besides whoever creates it."""
+    previewers: Annotated[tuple[Principal, ...], Field(max_length=100), OneOrMore, OnceEach] = ()
+    """IAM roles and users that read everything in the cluster, Secrets too, as `pulumi preview` must."""
     pod_roles: dict[ServiceAccount, Policies] = Field(default_factory=dict)
-    """IAM policies for the pods of a service account, by `namespace/name`. Pods have none otherwise."""
+    """IAM policies for pods, by service account (`namespace/name`) or by team. Pods have none otherwise."""
     node_policies: Policies = ()
     """Extra IAM policies for the nodes themselves, such as the one for Session Manager."""
     logs: Annotated[tuple[LogType, ...], OneOrMore, OnceEach] = ()
@@ -119,13 +132,20 @@ class EksCluster(ClusterSettings):
         """Zones that the stack leaves to the account are taken to be the region's first."""
         region = Account.of(stack).region
         zones = self.network.zones or [region + letter for letter in "abcdef"[:DEFAULT_ZONE_COUNT]]
-        return eks_nodes.nodes(pool, stack.pools_as(EksPool)[pool.name], region, zones)
+        settings = stack.pools_as(EksPool)[pool.name]
+        fixed = settings.has_group_per_zone() and pool.min == pool.max
+        return eks_nodes.nodes(pool, settings, region, sorted(zones)[:1] if settings.efa or fixed else zones)
+
+    def addons(self, stack: Stack) -> list[str]:
+        """The managed add-ons that the stack needs."""
+        repairs = any(pool.auto_repair for pool in stack.pools_as(EksPool).values())
+        return [name for name in get_args(AddonName) if repairs or name != NODE_MONITOR]
 
     def demands(self, stack: Stack) -> Iterator[Demand]:
         """A reservation has used its quota already."""
         for name, pool in stack.pools_as(EksPool).items():
             if not pool.reservation:
-                yield Demand(name, pool, pool.size[1], pool.capacity == "spot")
+                yield Demand(name, pool, pool.size[1], pool.capacity == "spot", pool.size[0])
 
     def problems(self, stack: Stack) -> Iterator[Problem]:
         account = Account.of(stack)
@@ -133,6 +153,13 @@ class EksCluster(ClusterSettings):
         yield from account.token_problems()
         for name, pool in stack.pools_as(EksPool).items():
             yield from pool.problems(name, account.region, self.version)
+            if pool.efa and self.network.nat == "none":
+                cure = "A node with EFA gets no public address. Remove gpuyard:cluster.network.nat."
+                yield Problem(("pools", name, "efa"), cure)
+        for key in self.pod_roles:
+            if "/" not in key and key not in getattr(stack, "teams", ()):
+                cure = "No team has this name. Write a namespace and a service account, like ray/default."
+                yield Problem(("cluster", "podRoles", key), cure, uses=("teams",))
         yield from _driver_problems(stack)
         yield from _room_problems(stack)
         if account.region and any(zone[:-1] != account.region for zone in self.network.zones):
@@ -158,6 +185,11 @@ class EksCluster(ClusterSettings):
             )
         for name, pool in stack.pools_as(EksPool).items():
             yield from pool.instance_warnings(name)
+            yield from pool.efa_warnings(name, pool.size[1])
+            on_ray = stack.ray.enabled and (stack.ray.pools is None or name in stack.ray.pools)
+            if pool.efa and pool.has_gpu and on_ray and not (stack.ray.gpu_image or stack.ray.image):
+                yield f"Ray's image cannot use pool {name}'s EFAs. Set gpuyard:ray.gpuImage. {IMAGE_NEEDS}"
+        yield from placeholder_warnings(stack)
         yield from _volume_warnings(stack, len(self.network.zones) or DEFAULT_ZONE_COUNT)
 
     def cost(self, stack: Stack) -> Cost:
@@ -177,16 +209,19 @@ class EksCluster(ClusterSettings):
             estimate.service("Public addresses of NAT gateways", costs.PUBLIC_ADDRESS, count)
         for name, pool in pools.items():
             _add_pool(estimate, name, pool)
+        # Local storage takes the place of EBS as the default class.
+        for claims in () if stack.storage.enabled else declared_claims(stack):
+            estimate.volumes(claims)
         return estimate.cost(
-            "traffic (NAT bills each GB, and every new node pulls its images), volumes behind claims, "
-            "load balancers, logs"
+            "traffic (NAT bills each GB, and every new node pulls its images), volumes that people add, "
+            "what EFS and S3 hold, load balancers, logs"
         )
 
 
 def _add_pool(estimate: costs.Estimate, name: str, pool: EksPool) -> None:
     least, most = pool.size
     if pool.capacity == "capacity-block":
-        estimate.item(f"Pool {name}: a Capacity Block", None, 1, 1)
+        estimate.prepaid(f"Pool {name}: a Capacity Block")
         estimate.note("A Capacity Block is paid for in advance, at a price that no list has.")
     elif pool.reservation:
         estimate.instances(name, pool, most, most)
@@ -198,16 +233,21 @@ def _add_pool(estimate: costs.Estimate, name: str, pool: EksPool) -> None:
     estimate.disks(name, pool, least, most)
 
 
+def one_group_warning(pools: list[str]) -> str:
+    return (
+        "A stopped notebook's volume is in one zone, and an empty pool may wake in another, or not "
+        f"at all. Give a `zone` to those of these pools that notebooks use: {', '.join(pools)}."
+    )
+
+
 def _volume_warnings(stack: Stack, zone_count: int) -> Iterator[str]:
     """A volume is in one zone, and the autoscaler cannot ask a group of several zones for that one."""
     pools = stack.pools_as(EksPool)
     spread = [pool for pool in stack.layout if not pools[pool.name].zone]
-    empty = [pool.name for pool in spread if pool.gpu and not pool.min]
+    gpus = [pool for pool in spread if pool.gpu and not pool.min and not pools[pool.name].efa]
+    empty = [pool.name for pool in gpus if not pools[pool.name].has_group_per_zone()]
     if empty and stack.kubeflow.has("notebooks"):
-        yield (
-            "A stopped notebook's volume is in one zone, and an empty pool may wake in another, or not "
-            f"at all. Give a `zone` to those of these pools that notebooks use: {', '.join(empty)}."
-        )
+        yield one_group_warning(empty)
     thin = [pool.name for pool in spread if pool.is_open and 0 < pool.min < zone_count]
     keeps_metrics = stack.monitoring.enabled and stack.monitoring.storage_gib
     if thin and (keeps_metrics or stack.kubeflow.has("pipelines") or stack.kubeflow.has("katib")):

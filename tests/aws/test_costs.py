@@ -15,6 +15,7 @@ from gpuyard.config.aws import catalogue
 from gpuyard.config.files import read_file
 from gpuyard.config.pins.aws import EKS_EXTENDED_SUPPORT
 from support.paths import GPUYARD, STACKS
+from support.stacks import problems, sandbox
 from support.stand_ins.aws_account import acceptance, ec2, eks, gpu_pool
 
 
@@ -62,16 +63,87 @@ def test_what_adds_to_the_idle_cost(config, more_when_idle):
     assert cost(config).idle - cost(eks()).idle == pytest.approx(more_when_idle)
 
 
-def test_a_price_is_never_guessed():
+def test_a_total_with_an_unknown_part_shows_the_known_sum_and_names_the_rest():
     unknown = cost(eks({"p": gpu_pool("g9.xlarge", gpu={"count": 1})}))
     assert (unknown.idle, unknown.peak) == (cost(eks()).idle, None)
-    assert any("No price is known for g9.xlarge" in note for note in unknown.notes)
+    assert str(unknown.peak_total) == f"${cost(eks()).peak + 4 * 23:,.2f} or more"
+    assert "Not in the total, for want of a price: Pool p: 0 to 4 x g9.xlarge." in unknown.notes
     for config in (eks(), ec2()):
-        elsewhere = cost(config | {"aws:region": "eu-west-1"})
-        assert (elsewhere.idle, elsewhere.peak) == (
+        china = cost(config | {"aws:region": "cn-north-1"})
+        assert (china.idle, str(china.idle_total)) == (
             None,
-            None,
-        ) and "gpuyard prices eu-west-1" in elsewhere.notes[0]
+            "no price",
+        ) and "prices cn-north-1" in china.notes[0]
+
+
+def test_every_commercial_region_has_a_total():
+    listed = {file.stem for file in catalogue.BUNDLED.glob("*-[0-9].json")} - {"us-east-1"}
+    assert len(listed) > 30
+    home = cost(eks({"p": gpu_pool("p5.48xlarge")}))
+    assert not home.peak_total.estimated
+    for region in [*listed, "ap-east-2"]:
+        found = cost(eks({"p": gpu_pool("p5.48xlarge")}) | {"aws:region": region})
+        assert 0.95 < found.peak / home.peak < 1.8 and str(found.peak_total).startswith("about $"), region
+
+
+def test_a_regions_own_price_is_used_and_any_other_is_marked():
+    found = cost(
+        eks({"p": gpu_pool("g6.2xlarge"), "system": {"instanceTypes": "m6i.xlarge"}})
+        | {"aws:region": "eu-west-1"}
+    )
+    pools = {item.name.partition(":")[0]: item for item in found.items}
+    assert (pools["Pool system"].idle, pools["Pool system"].estimated) == (round(0.214 * 730, 2), False)
+    assert pools["Pool p"].estimated and pools["Pool p"].peak == pytest.approx(
+        4 * 0.9776 * 730 * 1.116, rel=0.01
+    )
+    assert "Pool p" in found.notes[1] and "Pool system" not in found.notes[1]
+
+
+def test_declared_volumes_are_counted():
+    more = {
+        "monitoring": {"enabled": True, "storageGiB": 100},
+        "kubeflow": {
+            "enabled": True,
+            "users": ["a@example.com"],
+            "components": ["dashboard", "notebooks", "pipelines"],
+        },
+    }
+    bare = eks({"system": {"instanceTypes": "m6i.4xlarge"}})
+    assert cost(bare | more).idle - cost(bare).idle == pytest.approx((102 + 40) * 0.08)
+    assert cost(bare | more).peak - cost(bare).peak == pytest.approx((102 + 40 + 20) * 0.08)
+
+
+def test_a_stack_that_can_cost_more_than_its_budget_is_refused():
+    config = eks({"p": gpu_pool("p5.48xlarge")})
+    assert (
+        parse(config | {"budget": {"idleMonthly": 188.58, "peakMonthly": "$200,000"}}).budget.peak_monthly
+        == 200000
+    )
+    said = problems(config | {"budget": {"idleMonthly": 188, "peakMonthly": 100000}})
+    assert "$188.58 a month, above $188.00" in said["gpuyard:budget.idleMonthly"]
+    assert "(Pool p: 0 to 4 x p5.48xlarge). Lower a `max`" in said["gpuyard:budget.peakMonthly"]
+    assert problems(ec2() | {"budget": {"idleMonthly": 0}}).keys() == {"gpuyard:budget.idleMonthly"}
+    assert problems(config | {"budget": {"peakMonthly": "1,5"}}).keys() == {"gpuyard:budget.peakMonthly"}
+
+
+def test_a_budget_says_what_it_cannot_vouch_for():
+    budget = {"budget": {"idleMonthly": 10**6, "peakMonthly": 10**6}}
+    said = problems(eks({"p": gpu_pool("g9.xlarge", gpu={"count": 1})}) | budget)
+    assert list(said) == ["gpuyard:budget.peakMonthly"] and "g9.xlarge" in said["gpuyard:budget.peakMonthly"]
+    block = gpu_pool("p5.48xlarge", capacity="capacity-block", reservation="cr-00000001", zone="us-east-1a")
+    assert "paid for in advance: Pool p" in " ".join(parse(eks({"p": block}) | budget).warnings())
+    assert "limits nothing here" in " ".join(parse(sandbox() | budget).warnings())
+    assert list(problems(eks({"p": {"min": 1}}) | budget)) == ["gpuyard:pools.p.instanceTypes"]
+
+
+def test_an_old_file_above_its_budget_can_still_be_compared(tmp_path):
+    config = {f"gpuyard:{key}".replace("gpuyard:aws", "aws"): value for key, value in eks().items()}
+    (file := tmp_path / "old.yaml").write_text(
+        json.dumps({"config": config | {"gpuyard:budget": {"idleMonthly": 1}}})
+    )
+    with pytest.raises(StackError, match="above"):
+        read_file(file).stack()
+    assert read_file(file).as_old().stack().layout == parse(eks()).layout
 
 
 def test_a_damaged_catalogue_file_is_named(tmp_path, monkeypatch):

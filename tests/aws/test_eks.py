@@ -46,11 +46,12 @@ def test_the_offline_plan_has_every_resource_of_a_real_run(plan):
 
 
 def test_the_starter_stack_plans():
-    assert len(planned(load_file(ROOT / "cli/templates/eks.yaml")).all(":NodeGroup")) == 2
+    assert len(planned(load_file(ROOT / "cli/templates/eks.yaml")).all(":LaunchTemplate")) == 2
 
 
 def test_nothing_wakes_an_empty_pool(plan):
-    assert group(plan, "a10g").inputs["scalingConfig"] == {"desiredSize": 0, "minSize": 0, "maxSize": 4}
+    sizes = [group(plan, key).inputs["scalingConfig"] for key in ("a10g", "a10g_b", "a10g_c")]
+    assert sizes == [{"desiredSize": 0, "minSize": 0, "maxSize": most} for most in (2, 1, 1)]
     assert plan.all("GpuCheck") == []
 
 
@@ -120,7 +121,7 @@ def test_tags_reach_everything_that_takes_them():
 
 def test_tags_reach_what_eks_makes_by_itself():
     defaults = {"aws:defaultTags": {"tags": {"org": "lab", "Name": "theirs", "a::b": "lost"}}}
-    graph = StandInAccount().up(eks({"a10g": gpu_pool()}, tags={"a::b": "ml"}) | defaults)
+    graph = StandInAccount().up(eks({"a10g": gpu_pool(max=1)}, tags={"a::b": "ml"}) | defaults)
     wanted = {("a::b", "ml"), ("org", "lab")}
     on_the_group = [tag.inputs for tag in graph.all("ec2/tag:Tag")]
     assert {(tag["key"], tag["value"]) for tag in on_the_group} == wanted
@@ -160,14 +161,17 @@ def test_zones_suit_eks_and_the_types_and_then_stay():
         "private-d",
         "private-f",
     ]
-    assert zones(group(first, "a10g").inputs["subnetIds"]) == ["private-d", "private-f"]
+    assert [zones(group(first, key).inputs["subnetIds"]) for key in ("a10g", "a10g_f")] == [
+        ["private-d"],
+        ["private-f"],
+    ]
 
     account.offered["g5.xlarge"] = "abcdef"
     second = account.up(eks({"a10g": gpu_pool(), "h100": gpu_pool("p5.48xlarge")}))
     assert zones(group(second, "h100").inputs["subnetIds"]) == ["private-c"]
     now = {each.urn: each.inputs for each in second.plan.resources}
-    changed = {each.name for each in first.plan.resources if now[each.urn] != each.inputs}
-    assert changed == {"main-s3", "main-autoscaler"}
+    changed = {each.type.rpartition(":")[2] for each in first.plan.resources if now[each.urn] != each.inputs}
+    assert changed == {"VpcEndpoint", "Release", "EksUpdateStrategy"} and len(second.all(":NodeGroup")) == 4
 
 
 def test_own_subnets_make_no_network():
@@ -179,7 +183,8 @@ def test_own_subnets_make_no_network():
         network["subnetIds"] == ["subnet-0000000a", "subnet-0000000b"] and not network["endpointPublicAccess"]
     )
     assert graph.one(":SecurityGroupIngressRule").inputs["cidrIpv4"] == "10.0.0.0/8"
-    assert group(graph, "a10g").inputs["subnetIds"] == ["subnet-0000000b", "subnet-0000000e"]
+    assert group(graph, "a10g").inputs["subnetIds"] == ["subnet-0000000b"]
+    assert group(graph, "a10g_e").inputs["subnetIds"] == ["subnet-0000000e"]
 
 
 def test_own_subnets_plan_offline():
@@ -246,9 +251,11 @@ def test_an_upgrade_takes_nodes_add_ons_and_the_autoscaler_along():
 )
 def test_the_autoscalers_size_is_kept_and_bounds_can_move(running, bounds, sent):
     account = StandInAccount()
-    account.up(eks({"a10g": gpu_pool(), "a10g-spot": gpu_pool()}))
+    account.up(eks({"a10g": gpu_pool(zone="us-east-1a"), "a10g-spot": gpu_pool()}))
     account.autoscale("a10g", running)
-    nodes = group(account.up(eks({"a10g": gpu_pool(**bounds), "a10g-spot": gpu_pool()})), "a10g")
+    nodes = group(
+        account.up(eks({"a10g": gpu_pool(zone="us-east-1a", **bounds), "a10g-spot": gpu_pool()})), "a10g"
+    )
     ignored = "scalingConfig.desiredSize" in nodes.options.get("ignoreChanges", ())
     assert (None if ignored else nodes.inputs["scalingConfig"]["desiredSize"]) == sent
 

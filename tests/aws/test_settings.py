@@ -140,7 +140,8 @@ def test_settings_as_people_type_them_mean_the_same():
 
 def test_warnings_say_what_will_hurt_later():
     stack = eks(
-        {"nb": gpu_pool("g9.xlarge", gpu={"count": 1}), "held": gpu_pool(zone="us-east-1a")}, version="1.34"
+        {"nb": gpu_pool("g9.xlarge", gpu={"count": 1}, max=1), "held": gpu_pool(zone="us-east-1a")},
+        version="1.34",
     )
     said = "\n".join(parse(stack | {"kubeflow": {"enabled": True, "users": ["a@example.com"]}}).warnings())
     for part in (

@@ -19,7 +19,7 @@ CASES = [
     ("eks-autoscale", {"pools.a10g.max": 2}, {"restart": "Ends the GPU nodes of pool `a10g`"}),
     ("eks-autoscale", {"pools.a10g": GONE}, {"restart": "Drains and removes the GPU nodes of pool `a10g`"}),
     ("eks-autoscale", {"pools.a10g.diskGiB": 300}, {"restart": "Drains the GPU nodes of pool `a10g`,"}),
-    ("eks-autoscale", {"pools.a10g.zone": "us-east-1a"}, {"restart": "Drains the GPU nodes of pool `a10g`,"}),
+    ("eks-autoscale", {"pools.a10g.zone": "us-east-1a"}, {"restart": "Drains and removes the GPU nodes"}),
     (
         "eks-autoscale",
         {"pools.simulator.image.id": "ami-0123456789abcdef1"},

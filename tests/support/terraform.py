@@ -103,7 +103,8 @@ class Terraform:
             block = self.schema["data_source_schemas"][kind]["block"]
             for key in answer:
                 field_name(block, key)
-            converted.setdefault(kind, {})[f"call{index}"] = self._block(block, arguments, "")
+            named = json.loads(MARKER.sub("name", json.dumps(arguments)))
+            converted.setdefault(kind, {})[f"call{index}"] = self._block(block, named, "")
         return converted
 
     def address(self, token, name, label):

@@ -11,6 +11,7 @@ from ....config.pins import charts
 from ...addon import Addon
 from ...artifacts import Artifact, ContainerImage
 from ...cluster import Bundled
+from ...health.all_reduce import all_reduce_checks, can_span_nodes, torch_image
 from ...health.gpu_check import GpuCheckRun
 from ...health.gpu_job import check_job
 from .operands import operand_images
@@ -22,6 +23,7 @@ CHECK_NAMESPACE = "gpuyard-check"
 
 class GpuStack(Addon):
     key = section = "gpu"
+    checks = staticmethod(all_reduce_checks)
     images_started_by = staticmethod(operand_images)
 
     @classmethod
@@ -37,6 +39,8 @@ class GpuStack(Addon):
         yield from super().artifacts(stack)
         # `gpuyard verify` runs the check even where `up` does not.
         yield ContainerImage(stack.gpu.check.image)
+        for pool in filter(can_span_nodes, stack.layout):
+            yield ContainerImage(stack.gpu.check.all_reduce_image or torch_image(pool))
 
     def build(self) -> list[pulumi.Resource | None]:
         chart = CHARTS[self.stack.gpu.stack]

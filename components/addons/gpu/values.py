@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import yaml
 
+from ....config.efa import has_efa
 from ....config.mig import Layout
 from ....config.pins import charts
 from ....config.pins import gpu_operator as pins
@@ -88,6 +89,9 @@ def device_plugin_values(pools: Sequence[Pool], supply: GpuSupply) -> Values:
         values["runtimeClassName"] = supply.runtime_class
     if supply.device_list_strategy:
         values["deviceListStrategy"] = supply.device_list_strategy
+    if any(map(has_efa, pools)):
+        # Otherwise some releases give each GPU pod every EFA of its node.
+        values["mofedEnabled"] = False
     if any(pool.gpu and pool.gpu.is_jetson for pool in pools):
         # In place of a UUID, a Jetson has the word `tegra`, which the container toolkit refuses.
         values["deviceIDStrategy"] = "index"

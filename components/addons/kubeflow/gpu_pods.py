@@ -1,8 +1,10 @@
 """What users' GPU pods need besides a resource limit: Trainer's runtimes, and the runtime class."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
+from ....config.efa import efa_limits, has_efa
+from ....config.pins.aws import EFA_TORCH_IMAGE
 from ....config.pins.kubeflow import TORCH_IMAGE
 from ....config.pools import GPU_RESOURCE, Pool, tolerations
 from ..ray.access import PROFILE_LABEL
@@ -17,16 +19,19 @@ POLICIES_SINCE = "1.36"
 
 
 def torch_runtimes(
-    gpu_pools: Sequence[Pool], runtime_class: str | None, image: str = TORCH_IMAGE
+    gpu_pools: Sequence[Pool], runtime_class: str | None, image: Callable[[str], str] = str
 ) -> Iterator[Object]:
     """`torch-<pool>` for each pool, and `torch-gpu` for any whose GPUs are a plain `nvidia.com/gpu`."""
     plain = [pool for pool in gpu_pools if pool.gpu and not pool.gpu.is_mixed]
     choices = {pool.name: [pool] for pool in gpu_pools} | ({ANY_POOL: plain} if plain else {})
     for name, pools in choices.items():
         labels = {"sidecar.istio.io/inject": "false"}
+        pod = _pod(pools, runtime_class, image(TORCH_IMAGE))
+        if name != ANY_POOL and has_efa(pools[0]):
+            pod["containers"][0] |= _with_efa(pools[0], image)
         job = {
             "metadata": {"labels": {"trainer.kubeflow.org/trainjob-ancestor-step": "trainer"}},
-            "spec": {"template": {"metadata": {"labels": labels}, "spec": _pod(pools, runtime_class, image)}},
+            "spec": {"template": {"metadata": {"labels": labels}, "spec": pod}},
         }
         yield manifest(
             "trainer.kubeflow.org/v1alpha1",
@@ -38,6 +43,13 @@ def torch_runtimes(
                 "template": {"spec": {"replicatedJobs": [{"name": "node", "template": job}]}},
             },
         )
+
+
+def _with_efa(pool: Pool, image: Callable[[str], str]) -> Object:
+    """A container that takes a whole node, since the node's adapters serve one pod."""
+    limits = {GPU_RESOURCE: str(pool.gpu.count if pool.gpu else 0), **efa_limits(pool)}
+    # Kubernetes gives hugepages only with memory or CPUs.
+    return {"image": image(EFA_TORCH_IMAGE), "resources": {"requests": {"memory": "1Gi"}, "limits": limits}}
 
 
 def _pod(pools: Sequence[Pool], runtime_class: str | None, image: str) -> Object:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping
 import pulumi
 
 from ....config import Stack
-from ....config.pins.kubeflow import TORCH_IMAGE
 from ....config.pins.kubeflow_images import BY_LAYER
 from ...cluster import Cluster
 from ...helm.releases import Values
@@ -42,7 +41,7 @@ def layer_values(
             )
         },
         "trainer-runtimes": {
-            "objects": keyed(*torch_runtimes(cluster.gpu_pools, runtime_class, settings.image(TORCH_IMAGE)))
+            "objects": keyed(*torch_runtimes(cluster.gpu_pools, runtime_class, settings.image))
         },
     }
     if settings.has("dashboard"):

@@ -58,6 +58,9 @@ class Ray(Addon):
         policy = NetworkPolicy(
             self.prefix, metadata=self._metadata(NAME), spec=spec, opts=self.opts(namespace)
         )
+        # KubeRay gives an autoscaling head, where jobs' drivers run, a service account of its own.
+        iam = self.cluster.cloud and self.cluster.cloud.iam
+        roles = iam.share_role(f"{NAMESPACE}/default", [f"{NAMESPACE}/{NAME}"]) if iam else []
         ray_cluster = CustomResource(
             self.prefix,
             api_version="ray.io/v1",
@@ -65,7 +68,7 @@ class Ray(Addon):
             # Ray's autoscaler patches `replicas`, and so becomes the owner of the whole list of groups.
             metadata=self._metadata(NAME, {"pulumi.com/patchForce": "true", **self._waiting()}),
             spec=ray_cluster_spec(self.stack.ray, self.cluster.pools, self.cluster.gpu.runtime_class),
-            opts=self.opts(*operator, *secrets, policy, *self.site.ready("gpu")),
+            opts=self.opts(*operator, *secrets, *roles, policy, *self.site.ready("gpu")),
         )
         return [ray_cluster]
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ....config.addons.ray import RaySettings
+from ....config.efa import efa_limits
 from ....config.mig import RESOURCE_PREFIX
 from ....config.pins import images
 from ....config.pools import GPU_RESOURCE, Pool
@@ -100,6 +101,7 @@ def _workers(settings: RaySettings, pool: Pool, runtime_class: str | None, resou
     """The worker group of a pool, or of one of its mixed MIG profiles."""
     size = worker_size(pool, settings.head)
     limits = {"memory": f"{size.mib}Mi"} if size.memory_limited else {}
+    limits |= efa_limits(pool)
     if size.gpus:
         limits[resource] = str(size.gpus)
     resources = {"requests": {"cpu": f"{size.millicpus}m", "memory": f"{size.mib}Mi"}, "limits": limits}

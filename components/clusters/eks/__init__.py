@@ -10,15 +10,18 @@ import pulumi
 from ....config import Problem, Stack
 from ....config.aws.account import Account
 from ....config.aws.eks_pools import EksPool
+from ....config.aws.placeholders import placeholders
 from ....config.pins.charts import Chart
 from ....config.problems import Failure
 from ....config.targets.eks import EksCluster
+from ...artifacts import Artifact, ContainerImage, Unlisted
 from ...aws import cli, doctor
 from ...aws.scope import Scope
 from ...checks import Check
 from ...cluster import Bundled, Cluster, GpuSupply, Target, kubernetes_provider
 from ...helm.charts import ChartSource
 from . import addons, autoscaler, control_plane, facts, network, node_groups
+from .drift import DriftChecks
 from .facts import Facts
 from .kubeconfig import kubeconfig
 from .sweep import Sweep
@@ -33,6 +36,7 @@ class Eks(Target):
     def problems(cls, stack: Stack) -> Iterator[Problem]:
         if not cli.installed():
             yield Problem(("cluster", "target"), NO_CLI)
+        yield from placeholders(stack)
 
     @classmethod
     def checks(cls, stack: Stack) -> Iterator[Check]:
@@ -49,6 +53,15 @@ class Eks(Target):
     def charts(cls, stack: Stack) -> Iterator[Chart]:
         yield autoscaler.chart(stack)
 
+    @classmethod
+    def artifacts(cls, stack: Stack) -> Iterator[Artifact]:
+        yield from super().artifacts(stack)
+        yield ContainerImage(autoscaler.image(stack))
+        names = ", ".join(stack.cluster_as(EksCluster).addons(stack))
+        yield Unlisted(
+            f"EKS chooses the images of {names}. Nodes pull them from AWS's registry in the region."
+        )
+
     def look(self, stack: Stack) -> Facts:
         return facts.look(self._scope(stack), stack)
 
@@ -62,19 +75,22 @@ class Eks(Target):
     def build(self, name: str, stack: Stack, charts: ChartSource) -> Cluster:
         scope, settings, found = self._scope(stack), stack.cluster_as(EksCluster), self.facts
         subnets = network.build(scope, stack, found.placement)
-        plane = control_plane.build(scope, settings, subnets, found.records)
-        early = addons.before_nodes(scope, plane.cluster, found.addon_versions)
-        groups = node_groups.NodeGroups(scope, stack, plane.cluster, subnets, found.live, early)
-        nodes = {pool.name: groups.add(pool, found.images.get(pool.name)) for pool in stack.layout}
+        plane, drift = control_plane.build(scope, settings, subnets, found), DriftChecks(scope)
+        drift.cluster(plane.cluster, settings.version)
+        managed = addons.ManagedAddons(scope, plane.cluster, found.addon_versions, drift)
+        groups = node_groups.NodeGroups(
+            scope, stack, plane.cluster, subnets, found, drift, managed.before_nodes()
+        )
+        nodes = {key: group for pool in stack.layout for key, group in groups.add(pool).items()}
         tag_what_eks_makes(scope, plane.cluster, nodes)
         homes = [nodes[pool.name] for pool in stack.layout if pool.is_open and pool.min]
-        late = addons.after_nodes(scope, plane.cluster, found.addon_versions, homes)
+        late = managed.after_nodes(homes, stack.layout)
 
         config = kubeconfig(scope, plane.cluster, with_keys=True)
         provider = kubernetes_provider(
             name, config, f"{scope.account.region}/{scope.cluster}", scope.opts(*plane.access)
         )
-        sweep = Sweep(name, config, scope.opts(*plane.access, *nodes.values(), *late))
+        sweep = Sweep(name, drift.after_all(config), scope.opts(*plane.access, *nodes.values(), *late))
         inside = scope.opts(sweep).merge(pulumi.ResourceOptions(provider=provider))
         vpc = plane.cluster.vpc_config
         cluster = Cluster(
@@ -93,8 +109,9 @@ class Eks(Target):
                 "eks": _describe(scope, plane, nodes),
             },
         )
+        counts = {pool: len(each) for pool, each in found.placement.groups.items()}
         return replace(
-            cluster, ready=(*cluster.ready, autoscaler.install(self, stack, cluster, charts, sweep))
+            cluster, ready=(*cluster.ready, autoscaler.install(self, stack, cluster, charts, counts, sweep))
         )
 
 

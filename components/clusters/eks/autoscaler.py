@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Mapping
 
 import pulumi
 
 from ....config import Stack
 from ....config.aws.eks_pools import EksPool
 from ....config.nodes import Node
-from ....config.pins.aws import AUTOSCALER_TAGS
+from ....config.pins.aws import AUTOSCALER_IMAGE, AUTOSCALER_TAGS
 from ....config.pins.charts import CLUSTER_AUTOSCALER, Chart
 from ....config.pools import GPU_RESOURCE, Pool
 from ....config.targets.eks import EksCluster
@@ -47,23 +48,52 @@ def template_tags(pool: Pool) -> dict[str, str]:
     return {f"{RESOURCE_TAG}{name}": amount for name, amount in room.items() if known.get(name, True)}
 
 
-def priorities(stack: Stack) -> dict[str, list[str]]:
-    """Patterns for the names of Auto Scaling groups. The highest that can take a pod is woken."""
-    pools, ranked = stack.pools_as(EksPool), {"1": [".*"]}
+def _ranks(stack: Stack) -> dict[str, int]:
+    """Each pool's priority. The highest that can take a pod is woken."""
+    pools, ranks = stack.pools_as(EksPool), {}
     for pool in stack.layout:
         settings = pools[pool.name]
         rank = 30 if settings.reservation else 20 if settings.capacity == "spot" else 10
         # An untainted GPU pool would otherwise be woken for pods that need no GPU.
-        if pool.gpu and pool.is_open:
-            rank //= 5
-        ranked.setdefault(str(rank), []).append(f"^eks-{pool.name}{GROUP_SEPARATOR}")
+        ranks[pool.name] = rank // 5 if pool.gpu and pool.is_open else rank
+    return ranks
+
+
+def priorities(stack: Stack) -> dict[str, list[str]]:
+    """Patterns for the names of Auto Scaling groups, by priority."""
+    ranked = {"1": [".*"]}
+    for name, rank in _ranks(stack).items():
+        ranked.setdefault(str(rank), []).append(f"^eks-{name}{GROUP_SEPARATOR}")
     return ranked
 
 
-def autoscaler_values(stack: Stack, cluster: str, region: str) -> Values:
+def backoff_minutes(stack: Stack, groups: Mapping[str, int], provision_minutes: int) -> int:
+    """How long a group that failed is passed over: until all others ahead of the last resort can have failed.
+
+    `groups` has the number of each pool's groups.
+    """
+    ranks, ahead = _ranks(stack), 0
+    for rivals in (stack.gpu_pools, [pool for pool in stack.layout if not pool.gpu]):
+        last = min((ranks[pool.name] for pool in rivals), default=0)
+        ahead = max(ahead, sum(groups.get(pool.name, 1) for pool in rivals if ranks[pool.name] > last))
+    return max((ahead - 1) * (provision_minutes + 1) + 4, 20)
+
+
+def image(stack: Stack) -> str:
+    settings = stack.cluster_as(EksCluster)
+    given = settings.autoscaler.values.get("image")
+    parts = {"repository": AUTOSCALER_IMAGE, "tag": AUTOSCALER_TAGS[settings.version]}
+    return "{repository}:{tag}".format_map(parts | (given if isinstance(given, dict) else {}))
+
+
+def autoscaler_values(
+    stack: Stack, cluster: str, region: str, groups: Mapping[str, int] | None = None
+) -> Values:
     settings = stack.cluster_as(EksCluster)
     idle = f"{settings.autoscaler.idle_minutes}m"
     builds_drivers = any(pool.image.driver == "operator" for pool in stack.pools_as(EksPool).values())
+    provision = 30 if builds_drivers else 15
+    backoff = backoff_minutes(stack, groups or {}, provision)
     return {
         "fullnameOverride": NAME,
         "cloudProvider": "aws",
@@ -84,9 +114,11 @@ def autoscaler_values(stack: Stack, cluster: str, region: str) -> Values:
             # A pod with an emptyDir, or in kube-system, would otherwise hold an idle node.
             "skip-nodes-with-local-storage": "false",
             "skip-nodes-with-system-pods": "false",
-            # Long enough that spot groups cannot take turns at failing while on-demand waits.
-            "initial-node-group-backoff-duration": "20m",
-            "max-node-provision-time": "30m" if builds_drivers else "15m",
+            "initial-node-group-backoff-duration": f"{backoff}m",
+            # Either of these would cut a longer back-off short.
+            "max-node-group-backoff-duration": f"{max(backoff, 30)}m",
+            "node-group-backoff-reset-timeout": f"{max(2 * backoff, 180)}m",
+            "max-node-provision-time": f"{provision}m",
         },
     }
 
@@ -114,13 +146,18 @@ def chart(stack: Stack) -> Chart:
 
 
 def install(
-    target: Target, stack: Stack, cluster: Cluster, charts: ChartSource, *after: pulumi.Resource
+    target: Target,
+    stack: Stack,
+    cluster: Cluster,
+    charts: ChartSource,
+    groups: Mapping[str, int],
+    *after: pulumi.Resource,
 ) -> pulumi.Resource:
     """The release. Like an add-on it knows only the `Cluster` record, but its URN is below the target's."""
     cloud, extra = cluster.cloud, stack.cluster_as(EksCluster).autoscaler.values
     assert cloud and cloud.iam
     identity = cloud.iam.pod_role("autoscaler", f"{NAMESPACE}/{NAME}", target, statements=statements(cloud))
-    ours = autoscaler_values(stack, cloud.cluster_name, cloud.region)
+    ours = autoscaler_values(stack, cloud.cluster_name, cloud.region, groups)
     return helm_release(
         f"{target.prefix}-autoscaler",
         charts.locate(chart(stack)),

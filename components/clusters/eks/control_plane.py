@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pulumi
@@ -13,7 +13,9 @@ from ....config.targets.eks import EksCluster
 from ...aws.scope import Scope
 from ...cloud import allow
 from . import roles
+from .facts import Facts, log_group_name
 from .iam import EksIam
+from .leftovers import Leftovers
 from .live import CREATOR_TAG
 from .network import ClusterSubnets
 
@@ -29,9 +31,7 @@ class ControlPlane:
     access: list[pulumi.Resource]
 
 
-def build(
-    scope: Scope, settings: EksCluster, subnets: ClusterSubnets, records: Mapping[str, str]
-) -> ControlPlane:
+def build(scope: Scope, settings: EksCluster, subnets: ClusterSubnets, facts: Facts) -> ControlPlane:
     key = aws.kms.Key(
         scope.name,
         description=f"Encrypts the secrets of the EKS cluster {scope.cluster}",
@@ -41,6 +41,7 @@ def build(
     )
     policies = roles.managed(scope, "AmazonEKSClusterPolicy")
     role = roles.role(scope, "cluster", "eks.amazonaws.com", policies, [allow(KEY_ACTIONS, key.arn)])
+    leftovers = Leftovers(scope, *subnets.routing, *(subnets.efa.rules if subnets.efa else ()))
     cluster = aws.eks.Cluster(
         scope.name,
         name=scope.cluster,
@@ -60,22 +61,28 @@ def build(
         enabled_cluster_log_types=sorted(settings.logs),
         # STANDARD would have AWS upgrade the cluster unasked.
         upgrade_policy={"support_type": "EXTENDED"},
-        tags=scope.tags() | dict(records),
-        opts=scope.opts(*role.grants, *_log_groups(scope, settings)),
+        tags=scope.tags() | dict(facts.records),
+        opts=scope.opts(*role.grants, *_log_groups(scope, settings, facts), leftovers),
     )
-    iam = EksIam(scope, settings, cluster, records.get(CREATOR_TAG))
+    iam = EksIam(scope, settings, cluster, facts.records.get(CREATOR_TAG))
     return ControlPlane(cluster, iam, [*iam.resources, *_private_callers(scope, settings, cluster)])
 
 
-def _log_groups(scope: Scope, settings: EksCluster) -> Iterator[pulumi.Resource]:
-    """The group that EKS would make keeps logs for ever, and outlives the cluster."""
+def _log_groups(scope: Scope, settings: EksCluster, facts: Facts) -> Iterator[pulumi.Resource]:
+    """The control plane's log group. The one that EKS would make keeps logs for ever.
+
+    EKS makes it again for a destroyed cluster's last lines. That one is imported as it is, and gets its
+    retention and tags at the next `up`.
+    """
+    name = log_group_name(scope)
+    adopt = pulumi.ResourceOptions(import_=name, ignore_changes=["retentionInDays", "tags", "tagsAll"])
     if settings.logs:
         yield aws.cloudwatch.LogGroup(
             scope.name,
-            name=f"/aws/eks/{scope.cluster}/cluster",
+            name=name,
             retention_in_days=LOG_DAYS,
             tags=scope.tags(),
-            opts=scope.opts(),
+            opts=scope.opts().merge(adopt) if facts.has_stray_logs else scope.opts(),
         )
 
 

@@ -14,6 +14,8 @@ from ...cloud import Statement
 from . import roles
 from .live import principal_key
 
+KINDS = ("admin", "previewer", "member")
+
 
 class EksIam:
     """The `Iam` of an EKS cluster. It starts with what the stack's own settings ask for."""
@@ -31,6 +33,8 @@ class EksIam:
         # These must outlast whatever admins and pods put in the cluster.
         self.resources: list[pulumi.Resource] = [
             *(grant for arn in settings.admins for grant in self._grant(arn, "admin", "ClusterAdmin")),
+            # It reads everything, Secrets too, since Helm keeps releases in them. It can change nothing.
+            *(grant for arn in settings.previewers for grant in self._grant(arn, "previewer", "AdminView")),
             *(
                 self._associate(scope, f"pods-{key}", key, role)
                 for key, role in self._roles.items()
@@ -78,6 +82,8 @@ class EksIam:
             return []
         self._admitted.add(principal_key(arn))
         scope = self._scope
+        # A principal that moves from one list to another keeps its entry, since EKS refuses a second.
+        others = [pulumi.Alias(name=_name(scope, other, arn)) for other in KINDS if other != kind]
         entry = aws.eks.AccessEntry(
             _name(scope, kind, arn),
             cluster_name=self._cluster.name,
@@ -85,7 +91,7 @@ class EksIam:
             kubernetes_groups=groups or None,
             type="STANDARD",
             tags=scope.tags(),
-            opts=scope.opts(),
+            opts=scope.opts().merge(pulumi.ResourceOptions(aliases=others)),
         )
         return [entry]
 

@@ -4,12 +4,13 @@ import hashlib
 import shlex
 from base64 import b64encode
 from importlib.resources import files
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import yaml
 
 from ....config import Stack
-from ....config.aws.eks_pools import NodeImage
+from ....config.aws.eks_pools import EksPool, NodeImage
+from ....config.efa import NODE_PAGES
 from ....config.pools import Pool
 
 # CUDA images ask for every card through a variable. Only the device plugin's mounts may grant one.
@@ -17,6 +18,11 @@ RESTRICT_TOOLKIT = (
     "nvidia-ctk config --in-place --set accept-nvidia-visible-devices-envvar-when-unprivileged=false "
     "--set accept-nvidia-visible-devices-as-volume-mounts=true"
 )
+# The autoscaler is told this number, so it is not left to the image.
+RESERVE_HUGEPAGES = [
+    f"echo vm.nr_hugepages={NODE_PAGES} > /etc/sysctl.d/90-gpuyard-efa.conf",
+    "sysctl --load /etc/sysctl.d/90-gpuyard-efa.conf",
+]
 SCRIPT = 'text/x-shellscript; charset="utf-8"'
 
 
@@ -32,13 +38,17 @@ def restricts_gpus(stack: Stack) -> bool:
     return stack.gpu.stack != "none"
 
 
-def user_data(pool: Pool, image: NodeImage, joining: Joining | None, *, restrict_gpus: bool) -> str | None:
+def user_data(pool: Pool, settings: EksPool, joining: Joining | None, *, restrict_gpus: bool) -> str | None:
     """A node's user data, in base64. `joining` is None for EKS's own image, where EKS adds it."""
-    toolkit = RESTRICT_TOOLKIT if restrict_gpus and pool.gpu and image.driver == "host" else ""
+    image = settings.image
+    ours = [RESTRICT_TOOLKIT] if restrict_gpus and pool.gpu and image.driver == "host" else []
+    if joining and image.family == "ubuntu":
+        ours = [f"if command -v nvidia-ctk; then {command}; fi" for command in ours]
+    ours += RESERVE_HUGEPAGES if settings.efa else []
     text = (
-        _ubuntu(pool, image, joining, toolkit)
+        _ubuntu(pool, image, joining, ours)
         if joining and image.family == "ubuntu"
-        else _al2023(pool, image, joining, toolkit)
+        else _al2023(pool, settings, joining, ours)
     )
     return b64encode(text.encode()).decode() if text else None
 
@@ -51,26 +61,30 @@ def kubelet_flags(pool: Pool) -> list[str]:
     return flags
 
 
-def _ubuntu(pool: Pool, image: NodeImage, joining: Joining, toolkit: str) -> str:
+def _ubuntu(pool: Pool, image: NodeImage, joining: Joining, ours: list[str]) -> str:
     shebang, script = files(__package__).joinpath("join_ubuntu.sh").read_text().split("\n", 1)
     runtime = "nvidia" if pool.gpu and image.driver == "host" else "default"
-    before = [*image.boot_commands, *([f"if command -v nvidia-ctk; then {toolkit}; fi"] if toolkit else [])]
-    commands = ["\n".join(each) for each in (before, image.post_boot_commands)]
+    commands = ["\n".join(each) for each in ([*image.boot_commands, *ours], image.post_boot_commands)]
     arguments = [*joining, " ".join(kubelet_flags(pool)), runtime, *commands]
     return f"{shebang}\nset -- {shlex.join(arguments)}\n{script}"
 
 
-def _al2023(pool: Pool, image: NodeImage, joining: Joining | None, toolkit: str) -> str:
-    parts = []
+def _al2023(pool: Pool, settings: EksPool, joining: Joining | None, ours: list[str]) -> str:
+    parts, spec = [], dict[str, Any]()
     if joining:
         cluster = dict(
             zip(("name", "apiServerEndpoint", "certificateAuthority", "cidr"), joining, strict=True)
         )
         spec = {"cluster": cluster, "kubelet": {"flags": kubelet_flags(pool)}}
+    if settings.local_disks:
+        spec["instance"] = {"localStorage": {"strategy": "RAID0"}}
+    if settings.pulls_in_parallel:
+        spec["featureGates"] = {"FastImagePull": True}
+    if spec:
         config = {"apiVersion": "node.eks.aws/v1alpha1", "kind": "NodeConfig", "spec": spec}
         parts.append(("application/node.eks.aws", yaml.safe_dump(config)))
     # Two scripts, since the node joins even when one of the user's commands fails.
-    for commands in filter(any, (image.boot_commands, [toolkit])):
+    for commands in filter(None, (settings.image.boot_commands, ours)):
         parts.append((SCRIPT, "\n".join(["#!/bin/bash", "set -euo pipefail", *commands, ""])))
     return _multipart(parts) if parts else ""
 

@@ -31,6 +31,10 @@ class InstanceType(NamedTuple):
     gpus: int = 0
     gpu_model: str | None = None
     gpu_memory_gib: float | None = None
+    # None in a project's catalogue that was written before these were kept.
+    efas: int | None = None
+    network_cards: int | None = None
+    nvme_gb: int | None = None
 
 
 class TypeList(BaseModel, defer_build=True):
@@ -57,7 +61,14 @@ def instance_types() -> Mapping[str, InstanceType]:
 @cache
 def _instance_types(project: Path) -> dict[str, InstanceType]:
     files = [_read(TypeList, folder / TYPES_FILE) for folder in (BUNDLED, project)]
-    return {name: kind for file in files if file for name, kind in file.types.items()}
+    types: dict[str, InstanceType] = {}
+    for name, kind in (entry for file in files if file for entry in file.types.items()):
+        if kind.efas is None and (shipped := types.get(name)):
+            kind = kind._replace(
+                efas=shipped.efas, network_cards=shipped.network_cards, nvme_gb=shipped.nvme_gb
+            )
+        types[name] = kind
+    return types
 
 
 def prices(region: str) -> PriceList | None:
@@ -80,13 +91,16 @@ def from_description(described: Mapping[str, Any]) -> InstanceType | None:
     cards = [gpu for gpu in described.get("GpuInfo", {}).get("Gpus", ()) if gpu["Manufacturer"] == "NVIDIA"]
     if not cards and not _COMMON_CPU_TYPES.match(described["InstanceType"]):
         return None
-    network = described["NetworkInfo"]
+    network, storage = described["NetworkInfo"], described.get("InstanceStorageInfo", {})
     interfaces = network["NetworkCards"][network["DefaultNetworkCardIndex"]]["MaximumNetworkInterfaces"]
     kind = InstanceType(
         "arm64" if "arm64" in described["ProcessorInfo"]["SupportedArchitectures"] else "amd64",
         described["VCpuInfo"]["DefaultVCpus"],
         described["MemoryInfo"]["SizeInMiB"] / 1024,
         interfaces * (network["Ipv4AddressesPerInterface"] - 1) + 2,
+        efas=network.get("EfaInfo", {}).get("MaximumEfaInterfaces", 0),
+        network_cards=network["MaximumNetworkCards"],
+        nvme_gb=storage["TotalSizeInGB"] if storage.get("NvmeSupport") == "required" else 0,
     )
     if not cards:
         return kind

@@ -2,11 +2,12 @@
 
 import re
 from dataclasses import dataclass, field
+from unittest.mock import patch
 
 import pulumi
 from pulumi.runtime import mocks, rpc, settings
 
-from gpuyard.components.aws import ec2_hosts
+from gpuyard.components.aws import cli, ec2_hosts
 from gpuyard.components.aws.keys import SshKeyStep
 from gpuyard.components.cluster import Target
 from gpuyard.components.clusters.eks import Eks
@@ -63,27 +64,52 @@ class StandInAccount(mocks.Mocks):
     newest_ubuntu: str = UBUNTU_AMI
     # The zone letter and VPC of each of the user's own subnets.
     subnets: dict = field(default_factory=dict)
-    # What the last `up` left: the cluster's inputs, each group's by name, and remembered values.
+    # What runs: the cluster's inputs, each group's and add-on's by name, and remembered values.
     cluster: dict | None = None
     groups: dict = field(default_factory=dict)
+    addons: dict = field(default_factory=dict)
+    log_groups: list = field(default_factory=list)
     remembered: dict = field(default_factory=dict)
-    # Of the latest run: inputs by type and name, and each invoke with its answer.
+    # The names of resources that stay as they are, as when Pulumi takes a failed update to be done.
+    stuck: tuple = ()
+    # Of the latest run: inputs by type and name, each invoke with its answer, and the ids that were imported.
     inputs: dict = field(default_factory=dict)
     invokes: list = field(default_factory=list)
+    imported: list = field(default_factory=list)
 
     def up(self, stack):
         """Build the stack's AWS part as an update would, and keep what it made for the next run to find."""
-        self.inputs, self.invokes = {}, []
+        self.inputs, self.invokes, self.imported = {}, [], []
         checked = stack if isinstance(stack, Stack) else parse(stack)
         try:
-            graph = Graph(record(lambda: self._build(checked), answers=self))
+            with patch.object(cli, "call", self.aws_cli):
+                graph = Graph(record(lambda: self._build(checked), answers=self))
         finally:
             # A run that fails leaves tasks of its closed event loop behind, and the next would wait for them.
             settings.SETTINGS.outputs.clear()
             settings.SETTINGS.rpc_manager.clear()
-        self.cluster = next((made.inputs for made in graph.all("eks/cluster:Cluster")), None)
-        self.groups = {f"{g.inputs['nodeGroupNamePrefix']}2026": g.inputs for g in graph.all(":NodeGroup")}
+        kept = {f"{group.inputs['nodeGroupNamePrefix']}2026" for group in graph.all(":NodeGroup")}
+        self.groups = {name: group for name, group in self.groups.items() if name in kept}
         return graph
+
+    def aws_cli(self, account, service, command, *args):
+        if command == "list-addons":
+            return {"addons": list(self.addons)}
+        assert command == "describe-addon"
+        return {"addon": {"status": "ACTIVE"} | self.addons[args[-1]]}
+
+    def keep(self, kind, inputs):
+        """Have a resource run with these inputs."""
+        if kind == "Cluster":
+            self.cluster = inputs
+        elif kind == "NodeGroup":
+            self.groups[f"{inputs['nodeGroupNamePrefix']}2026"] = {
+                "version": self.cluster["version"]
+            } | inputs
+        elif kind == "Addon":
+            self.addons[inputs["addonName"]] = inputs
+        elif kind == "LogGroup":
+            self.log_groups = [inputs["name"]]
 
     def _build(self, stack):
         kind = Eks if stack.cluster.target == "eks" else VmsAlone
@@ -97,6 +123,9 @@ class StandInAccount(mocks.Mocks):
             return f"<<{args.typ} {args.name} {attribute}>>"
 
         self.inputs[args.typ, args.name] = inputs = _revealed(args.inputs)
+        self.imported += filter(None, [args.resource_id])
+        if args.typ.startswith("aws:") and args.name not in self.stuck:
+            self.keep(args.typ.rpartition(":")[2], inputs)
         given = {
             "Cluster": lambda: {
                 "name": marker("name"),
@@ -174,15 +203,24 @@ class StandInAccount(mocks.Mocks):
         return {"names": [self.cluster["name"]] if self.cluster else []}
 
     def _getCluster(self, args):
-        return {"version": self.cluster["version"], "tags": self.cluster["tags"]}
+        return {"status": "ACTIVE"} | _only(
+            self.cluster, "version", "tags", "status", "enabledClusterLogTypes"
+        )
+
+    def _getAddon(self, args):
+        return _only(self.addons[args["addonName"]], "addonVersion")
+
+    def _getLogGroups(self, args):
+        return {"logGroupNames": self.log_groups}
 
     def _getNodeGroups(self, args):
         return {"names": list(self.groups)}
 
     def _getNodeGroup(self, args):
         group = self.groups[args["nodeGroupName"]]
-        sizes, types = [group["scalingConfig"]], group.get("instanceTypes")
-        return {"scalingConfigs": sizes, "instanceTypes": types, "tags": group["tags"]}
+        blocks = {f"{key}s": [group[key]] for key in ("scalingConfig", "launchTemplate", "updateConfig")}
+        plain = ("instanceTypes", "tags", "labels", "taints", "version", "releaseVersion", "status")
+        return {"status": "ACTIVE"} | blocks | _only(group, *plain)
 
 
 class VmsAlone(Target):
@@ -193,6 +231,10 @@ class VmsAlone(Target):
 
     def build(self, name, stack, charts):
         return ec2_hosts.build(self, stack, self.facts)
+
+
+def _only(values, *keys):
+    return {key: values[key] for key in keys if key in values}
 
 
 def _revealed(value):
