@@ -9,6 +9,11 @@ from types import ModuleType
 MOVED = {
     "cli.forwarding": "components.kube.forwarding",
     "cli.interrupts": "components.machine.interrupts",
+    "cli.rehearsal.casting": "cli.rehearsal.submission",
+    "cli.rehearsal.script": "cli.rehearsal.inputs",
+    "cli.rehearsal.seating": "cli.rehearsal.placements",
+    "cli.rehearsal.stage": "cli.rehearsal.project",
+    "cli.rehearsal.workloads": "components.workloads",
     "cli.report.changes": "components.changes.diff",
     "cli.report.edits": "components.changes.edits",
     "cli.report.forcing": "components.changes.forcing",
@@ -28,6 +33,8 @@ MOVED = {
     "components.hosts.member": "components.hosts.host",
     "components.kubeconfigs": "components.kube.kubeconfigs",
     "components.releases": "components.helm.releases",
+    "components.sandbox.simulator.fleet": "components.sandbox.simulator.autoscaler",
+    "config.addons.kubeflow_room": "components.capacity",
 }
 
 

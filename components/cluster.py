@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import pulumi
 
+from ..config.nodes import Node
 from ..config.pins.charts import Chart
 from ..config.pools import Pool
 from ..config.problems import Problem
@@ -127,6 +128,11 @@ class Target(Component):
     @classmethod
     def bundled(cls, stack: Stack) -> Bundled:
         return Bundled()
+
+    @classmethod
+    def nodes(cls, stack: Stack, pool: Pool) -> Sequence[Node]:
+        """The labels and allocatable room of a pool's nodes, as the target's settings work them out."""
+        return stack.cluster.nodes(stack, pool)
 
     @classmethod
     def may_leave_out(cls, name: str, needed: set[Chart], missing: set[Chart]) -> set[Chart]:

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ..config.demand import Demand
+from ..config.nodes import HOSTNAME_LABEL
 from ..config.pools import Pool
+from ..config.problems import KeyPath
 
 Object = dict[str, Any]
 
@@ -21,7 +23,7 @@ class Pods:
     # Of all of them together, or of those on one node where `on` is given.
     demand: Demand
     # A DaemonSet's nodes. Other pods run on untainted nodes.
-    on: Literal["every node", "GPU nodes"] | None = None
+    on: Literal["every node", "GPU nodes", "servers"] | None = None
     # Give it for pods that no chart makes in a rehearsal. Stand-ins then take their room in that namespace.
     stand_in_namespace: str | None = None
 
@@ -49,6 +51,10 @@ class Provisioner:
     access_modes: Sequence[str]
     # The node label that a volume is tied to, once its first pod has a node.
     topology: str | None = None
+
+
+ONE_NODE_MODES = ("ReadWriteOnce", "ReadWriteOncePod")
+LOCAL_PATH = Provisioner("rancher.io/local-path", ONE_NODE_MODES, HOSTNAME_LABEL)
 
 
 @dataclass
@@ -98,8 +104,8 @@ class Footprint:
     # A rehearsal counts the pods in these as the add-on's.
     namespaces: Sequence[str] = ()
     pods: Sequence[Pods] = ()
-    # Whether a stack whose nodes cannot hold the platform's pods is refused, and not only warned of.
-    must_fit: bool = False
+    # If given, a stack whose nodes cannot hold the platform is refused under this key, not only warned of.
+    must_fit: KeyPath = ()
     metrics: Sequence[Metrics] = ()
     provisioners: Sequence[Provisioner] = ()
     # Objects that the real cluster has and a sandbox may lack, since no operator or cloud makes them there.
@@ -111,5 +117,27 @@ class Footprint:
     admit: Callable[[Workload], Admission | None] | None = None
     # Why a node of the pool would not start a pod with this spec, although the scheduler may choose it.
     node_refusal: Callable[[Object, Pool], str | None] | None = None
+    # Prefixes of the labels that it gives to running nodes. A rehearsal knows only some of those labels.
+    discovered_labels: Sequence[str] = ()
     # Sentences on what a rehearsal leaves out of this add-on or target.
     not_simulated: Sequence[str] = ()
+
+
+def runtime_class(name: str) -> Object:
+    return {
+        "apiVersion": "node.k8s.io/v1",
+        "kind": "RuntimeClass",
+        "metadata": {"name": name},
+        "handler": name,
+    }
+
+
+def storage_class(name: str, provisioner: Provisioner, *, default: bool = True) -> Object:
+    annotations = {"storageclass.kubernetes.io/is-default-class": str(default).lower()}
+    return {
+        "apiVersion": "storage.k8s.io/v1",
+        "kind": "StorageClass",
+        "metadata": {"name": name, "annotations": annotations},
+        "provisioner": provisioner.name,
+        "volumeBindingMode": "WaitForFirstConsumer",
+    }

@@ -9,7 +9,7 @@ from pulumi.runtime.mocks import MockMonitor
 from ..config import Problem, Stack, StackError, parse
 from ..config.pins.charts import Chart
 from ..config.pools import Pool
-from . import clusters, mode
+from . import capacity, clusters, mode
 from .addon import Addon, Site
 from .cluster import Cluster, Target
 from .helm.charts import ChartSource
@@ -42,11 +42,12 @@ class Platform(pulumi.ComponentResource):
         self.stack = stack = stack if isinstance(stack, Stack) else parse(stack, addons=extra)
         target_kind = target if isinstance(target, type) else clusters.target(target or stack.cluster.target)
         kinds = addons_of(stack, extra)
+        crowded = _check_capacity(stack, target_kind, kinds)
         charts = ChartSource(stack.mirror)
         missing = _preflight(name, stack, target_kind, kinds, charts)
         charts.left_out.update(missing)
         super().__init__("gpuyard:index:Platform", name, None, opts)
-        for warning in [*stack.warnings(), *_left_out_warning(missing)]:
+        for warning in [*stack.warnings(), *crowded, *_left_out_warning(missing)]:
             pulumi.log.warn(warning)
         self.cluster = target_kind(name, stack, charts, pulumi.ResourceOptions(parent=self)).cluster
         self.kubeconfig = self.cluster.kubeconfig
@@ -80,6 +81,13 @@ class Platform(pulumi.ComponentResource):
 
 def needed_charts(stack: Stack, target: type[Target], kinds: Iterable[type[Addon]]) -> set[Chart]:
     return Needs(stack, target, tuple(kinds)).charts
+
+
+def _check_capacity(stack: Stack, target: type[Target], kinds: list[type[Addon]]) -> list[str]:
+    """The warnings. Where the stack does not tell its nodes, the target is not asked what it bundles."""
+    if not capacity.planned_nodes(stack):
+        return []
+    return capacity.check(stack, Needs.of(stack, target.bundled(stack), extra=kinds).footprints)
 
 
 def _preflight(

@@ -7,12 +7,15 @@ from functools import cached_property
 from ..config import Problem, Stack
 from ..config.pins.charts import Chart
 from . import clusters
-from .addon import Addon
+from .addon import Addon, Site
 from .artifacts import Artifact
 from .cluster import Bundled, Target
+from .footprint import Footprint
 from .helm.charts import ChartSource
 from .registry import addons_of
 
+# What stands for the target among the add-ons' keys.
+TARGET = "the cluster"
 MIRROR_CURE = "Run `gpuyard mirror FOLDER` on a connected machine, and set gpuyard:mirror to that folder."
 
 
@@ -43,6 +46,16 @@ class Needs:
     ) -> "Needs":
         wanted = tuple(kind for kind in addons_of(stack, extra) if kind.wanted(stack, bundled))
         return cls(stack, target or clusters.target(stack.cluster.target), wanted)
+
+    @classmethod
+    def at(cls, site: Site) -> "Needs":
+        return cls.of(site.stack, site.cluster.bundled, extra=site.kinds.values())
+
+    @cached_property
+    def footprints(self) -> dict[str, Footprint]:
+        """By the add-ons' keys, after the target's."""
+        kinds = {TARGET: self.target, **{kind.key: kind for kind in self.addons}}
+        return {key: kind.footprint(self.stack) for key, kind in kinds.items()}
 
     @cached_property
     def artifacts(self) -> list[Artifact]:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
+from .demand import Demand
 from .pools import Gpu, Pool
 
 # Taken where the stack gives no size. CPUs and memory are for each card, if there are any.
@@ -55,6 +56,10 @@ class Node:
 
     def labelled(self, labels: Mapping[str, str]) -> "Node":
         return replace(self, labels={**labels, **self.labels})
+
+    def less(self, taken: Demand) -> "Node":
+        left = self.millicpus - taken.millicpus, self.mib - taken.mib, self.pods - taken.pods
+        return replace(self, millicpus=max(left[0], 0), mib=max(left[1], 0), pods=max(left[2], 0))
 
     @property
     def allocatable(self) -> dict[str, str]:

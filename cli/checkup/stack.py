@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from ...components import clusters
+from ...components import capacity, clusters
 from ...components.checks import Check, Concern, Skipped, listed
 from ...components.cluster import Bundled, Target
 from ...components.helm.charts import ChartSource
 from ...components.preflight import MIRROR_CURE, Needs
-from ...config import Problem, Stack, parse
+from ...config import Problem, Stack, StackError, parse
 from ...config.files import read_file, structured
 from ...config.problems import NAMESPACE, Failure, key_name
 from ..deployed import workspace
@@ -62,7 +62,11 @@ class CheckedStack:
             yield Check(f"{name}'s checks", partial(_raise, failure))
 
     def _summary(self) -> str:
-        if warnings := list(self.stack.warnings()):
+        try:
+            crowded = capacity.check(self.stack, Needs.of(self.stack, self._bundled()).footprints)
+        except StackError as error:
+            raise Failure(listed(list(map(str, error.problems)))) from None
+        if warnings := [*self.stack.warnings(), *crowded]:
             raise Concern(listed(warnings))
         pools = ", ".join(pool.name for pool in self.stack.layout)
         return f"valid: Kubernetes {self.stack.cluster.version}, pools {pools}"

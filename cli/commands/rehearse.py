@@ -14,7 +14,9 @@ def rehearse(
     file: Annotated[Path, typer.Argument(help="A Pulumi.<stack>.yaml, for any target.")],
     manifest: Annotated[
         list[Path] | None,
-        typer.Option("--manifest", "-f", help="A file or folder of your own objects. May be given again."),
+        typer.Option(
+            "--manifest", "-f", help="A file or folder of your objects, or - for stdin. May be repeated."
+        ),
     ] = None,
     namespace: Annotated[
         str, typer.Option("--namespace", "-n", help="For your objects that name none.")
@@ -26,19 +28,19 @@ def rehearse(
     """Deploy a stack's add-ons on a throwaway sandbox shaped like its pools, and show where pods land.
 
     It touches none of the stack's hosts or accounts. Exits 1 if a pod is not placed, 2 for invalid input,
-    and 4 if every pod is placed but a chart could not be had.
+    and 4 if every pod is placed but a chart could not be downloaded.
     """
+    from ..rehearsal.inputs import Inputs
     from ..rehearsal.manifests import BadManifest, read_manifests
     from ..rehearsal.run import Rehearsal
-    from ..rehearsal.script import Script
 
     try:
-        objects = read_manifests(manifest or [])
+        objects = read_manifests(manifest or [], namespace)
     except BadManifest as error:
         raise typer.BadParameter(str(error), param_hint="--manifest") from None
-    script = Script.of(file, mirror)
-    os.chdir(script.project)
-    report = Rehearsal(script, objects, namespace, timeout).run()
+    inputs = Inputs.of(file, mirror)
+    os.chdir(inputs.project)
+    report = Rehearsal(inputs, objects, timeout).run()
     print(json.dumps(report.document(), indent=2) if as_json else report.text())
     raise typer.Exit(report.exit_code)
 

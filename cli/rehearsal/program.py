@@ -1,8 +1,9 @@
-"""The Pulumi program of a rehearsal. It reads its script from its folder, and leaves its outcome there."""
+"""The Pulumi program of a rehearsal. It reads its inputs from its folder, and leaves its outcome there."""
 
 import asyncio
 import json
 import subprocess
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,16 +18,18 @@ from ...components.kube import wait_for
 from ...components.platform import Platform
 from ...components.program import PLATFORM_NAME
 from ...config import Stack, StackError
+from ...config.nodes import Node
+from ...config.pools import Pool
 from ...config.problems import Failure
-from .script import Script
-from .stage import OUTCOME, RELEASE, SCRIPT
+from .inputs import Inputs
+from .project import INPUTS, OUTCOME, RELEASE
 
 
 def main() -> None:
-    script = Script.loads(Path(SCRIPT).read_text())
+    inputs = Inputs.loads(Path(INPUTS).read_text())
     pulumi.runtime.register_stack_transformation(_without_waiting)
     try:
-        platform = Platform(PLATFORM_NAME, script.stack, target=_sandbox_like(script))
+        platform = Platform(PLATFORM_NAME, inputs.stack, target=_sandbox_like(inputs))
     except StackError as error:
         Path(OUTCOME).write_text(json.dumps({"problems": list(map(str, error.problems))}))
         raise pulumi.RunError(str(error)) from None
@@ -35,19 +38,23 @@ def main() -> None:
     Path(OUTCOME).write_text(json.dumps({"leftOut": sorted(map(str, platform.site.charts.left_out))}))
 
 
-def _sandbox_like(script: Script) -> type[Target]:
+def _sandbox_like(inputs: Inputs) -> type[Target]:
     class Rehearsal(Sandbox):
         @classmethod
         def bundled(cls, stack: Stack) -> Bundled:
-            return script.bundled
+            return inputs.bundled
+
+        @classmethod
+        def nodes(cls, stack: Stack, pool: Pool) -> Sequence[Node]:
+            return inputs.nodes[pool.name]
 
         def build(self, name: str, stack: Stack, charts: ChartSource) -> Cluster:
             return replace(
                 super().build(name, stack, charts),
-                bundled=script.bundled,
-                gpu=script.gpu,
-                cni=script.cni,
-                kubelets_verifiable=script.kubelets_verifiable,
+                bundled=inputs.bundled,
+                gpu=inputs.gpu,
+                cni=inputs.cni,
+                kubelets_verifiable=inputs.kubelets_verifiable,
             )
 
     return Rehearsal

@@ -6,9 +6,11 @@ import pulumi
 
 from ...config import Stack
 from ...config.addons.cert_manager import needs_cert_manager
+from ...config.demand import Demand
 from ...config.pins import charts
 from ..addon import PART_OF, Addon
 from ..cluster import Bundled
+from ..footprint import Footprint, Pods
 from ..helm.releases import Values
 
 NAMESPACE = "cert-manager"
@@ -33,6 +35,10 @@ class CertManager(Addon):
     def wanted(cls, stack: Stack, bundled: Bundled) -> bool:
         enabled = stack.cert_manager.enabled
         return needs_cert_manager(stack) and not bundled.cert_manager if enabled is None else enabled
+
+    @classmethod
+    def footprint(cls, stack: Stack) -> Footprint:
+        return Footprint(namespaces=[NAMESPACE], pods=[Pods("cert-manager", Demand(3))])
 
     def build(self) -> list[pulumi.Resource | None]:
         after = [self.namespace(NAMESPACE)]

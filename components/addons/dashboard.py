@@ -8,8 +8,11 @@ import pulumi
 from pulumi_kubernetes.core.v1 import ServiceAccount
 from pulumi_kubernetes.rbac.v1 import ClusterRole, ClusterRoleBinding
 
+from ...config import Stack
+from ...config.demand import Demand
 from ...config.pins import charts
 from ..addon import PART_OF, Addon, Endpoint
+from ..footprint import Footprint, Pods
 from ..helm.releases import Values
 
 NAMESPACE = "headlamp"
@@ -40,6 +43,10 @@ class Dashboard(Addon):
     section = "dashboard"
     chart = charts.HEADLAMP
     pages = ("dashboard",)
+
+    @classmethod
+    def footprint(cls, stack: Stack) -> Footprint:
+        return Footprint(namespaces=[NAMESPACE], pods=[Pods("headlamp", Demand(1))])
 
     def build(self) -> list[pulumi.Resource | None]:
         namespace = self.namespace(NAMESPACE)

@@ -5,9 +5,11 @@ from __future__ import annotations
 import pulumi
 
 from ...config import Stack
+from ...config.demand import Demand
 from ...config.pins import charts
 from ..addon import PART_OF, Addon
 from ..cluster import Bundled
+from ..footprint import Footprint, Pods
 from ..helm.releases import Values
 
 
@@ -27,6 +29,10 @@ class MetricsServer(Addon):
     def wanted(cls, stack: Stack, bundled: Bundled) -> bool:
         enabled = stack.metrics_server.enabled
         return not bundled.metrics_server if enabled is None else enabled
+
+    @classmethod
+    def footprint(cls, stack: Stack) -> Footprint:
+        return Footprint(pods=[Pods("metrics-server", Demand(1, 100, 200))])
 
     def build(self) -> list[pulumi.Resource | None]:
         values = metrics_server_values(self.cluster.kubelets_verifiable)

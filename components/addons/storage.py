@@ -5,9 +5,11 @@ from __future__ import annotations
 import pulumi
 
 from ...config import Stack
+from ...config.demand import Demand
 from ...config.pins import charts, images
 from ..addon import PART_OF, Addon
 from ..cluster import Bundled
+from ..footprint import LOCAL_PATH, Footprint, Pods
 from ..helm.releases import Values
 
 NAMESPACE = "local-path-storage"
@@ -36,6 +38,12 @@ class Storage(Addon):
     def wanted(cls, stack: Stack, bundled: Bundled) -> bool:
         enabled = stack.storage.enabled
         return bundled.storage_class is None if enabled is None else enabled
+
+    @classmethod
+    def footprint(cls, stack: Stack) -> Footprint:
+        return Footprint(
+            namespaces=[NAMESPACE], pods=[Pods("local-path", Demand(1))], provisioners=[LOCAL_PATH]
+        )
 
     def build(self) -> list[pulumi.Resource | None]:
         after = [self.namespace(NAMESPACE, privileged=True)]

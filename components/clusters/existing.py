@@ -19,6 +19,7 @@ from ..helm.charts import ChartSource
 from ..kube import Kube, Object
 from ..kube.kubeconfigs import Kubeconfig, cluster_identity
 from ..node_labels import NodeLabels
+from . import footprints
 
 OUR_GPU_NAMESPACES = (DEVICE_PLUGIN.name, GPU_OPERATOR.name)
 USUAL_CNI = CniPaths()
@@ -45,6 +46,7 @@ class Survey:
 
 class Existing(Target):
     facts: Survey
+    footprint = staticmethod(footprints.of_existing)
 
     @classmethod
     def problems(cls, stack: Stack) -> Iterator[Problem]:

@@ -9,12 +9,14 @@ import yaml
 from ...config import Stack
 from ...config.targets.k3s import K3sCluster
 from ..cluster import K3S_CNI, Bundled, Cluster
+from ..footprint import Footprint
 from ..generated import GeneratedSecret
 from ..helm.charts import ChartSource
 from ..hosts import registries
 from ..hosts.access import api_url
 from ..hosts.context import ControlPlane, NodeSetup
 from ..hosts.machine import JOINING_TAINT
+from . import footprints
 from .distribution import ADMISSION_PLUGINS, Distribution
 
 # KillMode and Delegate keep containers running while k3s restarts.
@@ -99,6 +101,10 @@ class K3s(Distribution):
             metrics_server=stack.metrics_server.enabled is None,
             storage_class="local-path" if stack.storage.enabled is None else None,
         )
+
+    @classmethod
+    def footprint(cls, stack: Stack) -> Footprint:
+        return footprints.of_k3s(stack, cls.bundled(stack))
 
     def build(self, name: str, stack: Stack, charts: ChartSource) -> Cluster:
         self.settings, opts = stack.cluster_as(K3sCluster), pulumi.ResourceOptions(parent=self)

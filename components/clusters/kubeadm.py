@@ -21,6 +21,7 @@ from ..hosts.access import API_PORT
 from ..hosts.context import ControlPlane, NodeSetup
 from ..hosts.machine import JOINING_TAINT
 from ..hosts.scripts import command, script
+from . import footprints
 from .distribution import ADMISSION_PLUGINS, Distribution
 
 if TYPE_CHECKING:
@@ -112,6 +113,7 @@ def flannel_values(pod_cidr: str, wireguard: bool, server: pulumi.Input[str]) ->
 
 class Kubeadm(Distribution):
     kubeconfig_file = "/etc/kubernetes/admin.conf"
+    footprint = staticmethod(footprints.of_kubeadm)
 
     @classmethod
     def charts(cls, stack: Stack) -> Iterator[Chart]:

@@ -35,7 +35,8 @@ class Sandbox(Target):
         opts = pulumi.ResourceOptions(parent=self)
         plane = SandboxControlPlane(name, opts)
         delay = stack.cluster.pod_start_seconds if isinstance(stack.cluster, SandboxCluster) else 0
-        fleet = SimulatedNodes(name, plane, nodes.describe(stack.layout, delay), opts)
+        described = nodes.describe(stack.layout, delay, lambda pool: self.nodes(stack, pool))
+        simulated = SimulatedNodes(name, plane, described, opts)
         kubeconfig: pulumi.Output[str] = pulumi.Output.secret(plane.kubeconfig)
         connect = plane.folder.apply(
             lambda folder: f"export KUBECONFIG={shlex.quote(f'{folder}/kubeconfig')}"
@@ -45,7 +46,7 @@ class Sandbox(Target):
             kubeconfig=kubeconfig,
             version=stack.cluster.version,
             pools=stack.layout,
-            ready=(fleet,),
+            ready=(simulated,),
             simulated=True,
             deleted_with=plane,
             outputs={"notice": NOTICE, "connect": connect},

@@ -15,7 +15,6 @@ from ..pins import kubeflow as pins
 from ..pins.kubeflow import OLDEST_KUBERNETES, RELEASE
 from ..problems import Problem
 from .kubeflow_images import overridden, override_problems
-from .kubeflow_room import planned_room, shortage, tightness
 
 if TYPE_CHECKING:
     from ..stack import Stack
@@ -211,8 +210,6 @@ class KubeflowSettings(Section):
                     yield Problem(("kubeflow", key), cure)
         yield from self._user_problems()
         yield from override_problems(self.images)
-        if (room := planned_room(stack)) and (lack := shortage(stack, room)):
-            yield Problem(("kubeflow", "components"), lack, uses=("cluster", "pools", "ray"))
 
     def _user_problems(self) -> Iterator[Problem]:
         if len(self.users) > MAX_USERS:
@@ -237,8 +234,6 @@ class KubeflowSettings(Section):
             return
         if self.has("dashboard") and not self.users:
             yield "Nobody can sign in to Kubeflow. Add an email address to gpuyard:kubeflow.users."
-        if (room := planned_room(stack)) and (lack := tightness(stack, room)):
-            yield lack
         if stack.cluster.version < OLDEST_KUBERNETES:
             yield f"Kubeflow {RELEASE} is made for Kubernetes {OLDEST_KUBERNETES} or later."
         if any(pool.is_open and pool.arch == "arm64" for pool in stack.layout):

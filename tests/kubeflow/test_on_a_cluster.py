@@ -7,10 +7,12 @@ import random
 import pytest
 
 from gpuyard.components.addons.kubeflow import chart, gpu_pods
-from gpuyard.components.addons.kubeflow.fit import lack_of_room
 from gpuyard.components.addons.kubeflow.layers import USER
 from gpuyard.components.addons.kubeflow.patches import secret
+from gpuyard.components.capacity import of_live_nodes
+from gpuyard.components.cluster import Bundled
 from gpuyard.components.kube import wait_for
+from gpuyard.components.preflight import Needs
 from gpuyard.config import parse
 from support import kubeflow, stacks, upstream
 from support.clusters import make_namespace, place, pool_of, set_pools
@@ -152,10 +154,11 @@ def test_a_pools_training_runtime_fits_the_crd_and_lands_there(kube):
 
 def test_the_room_on_live_nodes_leaves_out_the_tainted_ones(plane, kube):
     kubeconfig, stack = plane.kubeconfig_path.read_text(), parse(kubeflow.stack())
-    assert lack_of_room(stack, kubeconfig) is None
+    footprints = Needs.of(stack, Bundled()).footprints
+    assert of_live_nodes(footprints, kubeconfig) is None
     small = kubeflow.POOLS | {"cpu": {"count": 1, "cpus": 2, "memoryGiB": 4}}
     set_pools(plane, parse(kubeflow.stack(pools=small, enabled=False, ray=False)).layout)
-    assert "the untainted nodes hold 1.9 CPUs" in lack_of_room(stack, kubeconfig)
+    assert "the untainted nodes hold 1.9 CPUs" in of_live_nodes(footprints, kubeconfig)
 
 
 def free(kube, pod):

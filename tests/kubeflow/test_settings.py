@@ -9,10 +9,6 @@ def profile(user):
     return parse(kubeflow.stack(users=[user])).kubeflow.users[0].profile
 
 
-def cpu_pool(cpus, gib, **size):
-    return kubeflow.POOLS | {"cpu": {"cpus": cpus, "memoryGiB": gib, **size}}
-
-
 def test_an_address_as_people_type_it_is_the_same_user():
     settings = parse(kubeflow.stack(users=[" ML@Example.com "])).kubeflow
     assert {email: user.profile for email, user in settings.logins.items()} == {"ml@example.com": kubeflow.ML}
@@ -57,18 +53,6 @@ def test_long_addresses_get_distinct_valid_namespaces():
 )
 def test_bad_settings_name_the_key_and_the_cure(settings, key, words):
     assert words in problems(kubeflow.stack(**settings))[f"gpuyard:kubeflow.{key}"]
-
-
-def test_a_cluster_too_small_for_the_components_is_refused():
-    small = {"pools": cpu_pool(2, 8), "ray": False}
-    assert "hold 2.0 CPUs, 7.5 GiB" in problems(kubeflow.stack(**small))["gpuyard:kubeflow.components"]
-    assert list(parse(kubeflow.stack(**small, components=["notebooks"])).warnings()) == []
-
-
-def test_a_tight_cluster_is_warned_of_unless_it_can_grow():
-    (warning,) = parse(kubeflow.stack(pools=cpu_pool(4, 12))).warnings()
-    assert "likely to use" in warning
-    assert list(parse(kubeflow.stack(pools=cpu_pool(4, 12, min=1, max=2))).warnings()) == []
 
 
 @pytest.mark.parametrize(

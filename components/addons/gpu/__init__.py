@@ -14,6 +14,7 @@ from ...cluster import Bundled
 from ...health.all_reduce import all_reduce_checks, can_span_nodes, torch_image
 from ...health.gpu_check import GpuCheckRun
 from ...health.gpu_job import check_job
+from . import footprint
 from .operands import operand_images
 from .values import device_plugin_values, operator_values, refuse_unserved_cards
 
@@ -25,6 +26,7 @@ class GpuStack(Addon):
     key = section = "gpu"
     checks = staticmethod(all_reduce_checks)
     images_started_by = staticmethod(operand_images)
+    footprint = staticmethod(footprint.footprint)
 
     @classmethod
     def wanted(cls, stack: Stack, bundled: Bundled) -> bool:

@@ -17,7 +17,7 @@ from ...generated import GeneratedSecret
 from ...helm.charts import ChartSource, Location
 from ...helm.releases import Values, helm_release
 from ..ray.access import client_env
-from . import builds, chart, checks, exposure, fit, images, sources
+from . import builds, chart, checks, exposure, fit, footprint, images, sources
 from .layers import LAYERS, USER, layers_for
 from .objects import GATEWAY_NAMESPACE, GATEWAY_SERVICE
 from .passwords import Password
@@ -43,6 +43,7 @@ class Kubeflow(Addon):
     pages = ("kubeflow",)
     is_platform = staticmethod(checks.is_platform)
     checks = staticmethod(checks.checks)
+    footprint = staticmethod(footprint.footprint)
 
     @classmethod
     def artifacts(cls, stack: Stack) -> Iterator[Artifact]:
@@ -79,7 +80,7 @@ class Kubeflow(Addon):
             return []
         fit.refuse_foreign(layers, self.cluster)
         self._records = self.namespace(NAMESPACE)
-        fit.warn(self.stack, self.cluster, None if self.site.assumed else self._records)
+        fit.warn(self.site, self._records)
         if check := self.site.addon("gpu-check"):
             fit.warn_of_old_cuda(self.stack, check.outputs["gpuCheck"])
         own = pulumi.ResourceOptions(parent=self)

@@ -8,11 +8,11 @@ import pulumi
 from pulumi_kubernetes.core.v1 import Namespace
 
 from ....config import Problem, Stack, StackError, cards
-from ....config.addons.kubeflow_room import planned_room, shortage, tightness
-from ....config.demand import Demand, total
 from ....config.pools import Pool
-from ....config.problems import Failure
+from ... import capacity
+from ...addon import Site
 from ...cluster import Cluster
+from ...preflight import Needs
 from .chart import Layer
 from .gpu_pods import POLICIES_SINCE
 
@@ -27,15 +27,18 @@ def refuse_foreign(layers: Iterable[Layer], cluster: Cluster) -> None:
         raise StackError([Problem(("kubeflow", "components"), message)])
 
 
-def warn(stack: Stack, cluster: Cluster, first_object: Namespace | None) -> None:
-    """Warn of what the stack shows, and given `first_object` also of what the running nodes do."""
+def warn(site: Site, first_object: Namespace) -> None:
+    """Warn of what the stack shows, and of the running nodes where it does not tell their size."""
+    stack, cluster = site.stack, site.cluster
     for warning in _warnings(stack, cluster):
         pulumi.log.warn(warning)
-    if first_object is None or cluster.simulated or planned_room(stack):
+    if site.assumed or cluster.simulated or capacity.planned_nodes(stack):
         return
     # The nodes that this run makes have joined by the time that there is an object.
     joined = first_object.id if stack.cluster.makes_nodes else None
-    lack = pulumi.Output.all(cluster.kubeconfig, joined).apply(lambda known: lack_of_room(stack, known[0]))
+    footprints = Needs.at(site).footprints
+    known = pulumi.Output.all(cluster.kubeconfig, joined)
+    lack = known.apply(lambda values: capacity.of_live_nodes(footprints, values[0]))
     lack.apply(lambda words: pulumi.log.warn(words) if words else None)
 
 
@@ -72,27 +75,3 @@ def _warnings(stack: Stack, cluster: Cluster) -> Iterator[str]:
     ):
         if enabled is False and not bundled:
             yield f"Kubeflow needs {what}. Remove gpuyard:{key}.enabled, unless you install one yourself."
-
-
-def lack_of_room(stack: Stack, kubeconfig: str) -> str | None:
-    from kubernetes.utils import parse_quantity
-
-    from ...kube import Kube
-
-    try:
-        nodes = Kube(kubeconfig, timeout=5).items("/api/v1/nodes")
-    except Failure:
-        # Whatever needs the cluster will say so.
-        return None
-    sizes = [
-        [parse_quantity(node["status"]["allocatable"][key]) for key in ("pods", "cpu", "memory")]
-        for node in nodes
-        if "allocatable" in node["status"] and not any(map(_keeps_off, node["spec"].get("taints") or []))
-    ]
-    room = total([Demand(int(pods), int(cpus * 1000), int(memory / 2**20)) for pods, cpus, memory in sizes])
-    return shortage(stack, room) or tightness(stack, room)
-
-
-def _keeps_off(taint: dict[str, str]) -> bool:
-    """Kubernetes' own taints, such as not-ready, pass."""
-    return taint["effect"] != "PreferNoSchedule" and not taint["key"].startswith("node.kubernetes.io/")

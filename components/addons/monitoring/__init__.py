@@ -15,6 +15,8 @@ from ....config.pins import charts
 from ...addon import PART_OF, Addon, Endpoint, print_secret
 from ...crds import ChartCrds
 from ...generated import GeneratedSecret
+from ...preflight import Needs
+from . import footprint
 from .dashboard import DASHBOARD_FILE, gpu_dashboard
 from .rules import gpu_rules
 from .scraping import NAMESPACE, pod_monitors, private_policy
@@ -35,6 +37,7 @@ TAKEN = (
 class Monitoring(Addon):
     key = "monitoring"
     section = "monitoring"
+    footprint = staticmethod(footprint.footprint)
     partly_after = ("storage", "gpu")
     pages = ("grafana", "prometheus", "alertmanager")
 
@@ -119,7 +122,7 @@ class Monitoring(Addon):
         )
 
     def _monitors_and_rules(self, crds: pulumi.Resource) -> Iterator[pulumi.Resource]:
-        for name, spec in pod_monitors(self.stack).items():
+        for name, spec in pod_monitors(Needs.at(self.site).footprints.values()).items():
             yield self._object("monitoring.coreos.com/v1", "PodMonitor", name, spec, crds)
         if self.cluster.gpu_pools:
             rules = gpu_rules(self.cluster.gpu_pools, self.stack.monitoring)

@@ -8,9 +8,10 @@ from ....config.addons.monitoring import has_dcgm
 from ....config.pools import Pool
 from ...cluster import GpuSupply
 from ...helm.releases import Values
+from ..gpu.footprint import OPERATOR_EXPORTER
 from ..gpu.values import daemon_tolerations
 from .dashboard import DASHBOARD_FILE
-from .scraping import CHART_EXPORTER, NAMESPACE, OPERATOR_EXPORTER
+from .scraping import CHART_EXPORTER, NAMESPACE
 
 GRAFANA = "grafana"
 ADMIN_SECRET = "grafana-admin"

@@ -13,7 +13,7 @@ from ....config.pins import charts
 from ...addon import PART_OF, Addon, Endpoint, print_secret
 from ...crds import ChartCrds
 from ...generated import GeneratedSecret
-from . import checks
+from . import checks, footprint
 from .access import OPERATOR_NAMESPACE, network_policy_spec
 from .spec import DASHBOARD_PORT, ENV_SECRET, HEAD_SERVICE, NAME, NAMESPACE, TOKEN_KEY, ray_cluster_spec
 
@@ -24,6 +24,7 @@ class KubeRay(Addon):
     key = "kuberay"
     section = "ray"
     chart = charts.KUBERAY_OPERATOR
+    footprint = staticmethod(footprint.of_operator)
 
     def build(self) -> list[pulumi.Resource | None]:
         (chart,) = self.charts(self.stack)
@@ -41,6 +42,7 @@ class Ray(Addon):
     section = "ray"
     partly_after = ("kuberay", "gpu")
     pages = ("ray",)
+    footprint = staticmethod(footprint.of_cluster)
     is_platform = staticmethod(checks.is_platform)
     checks = staticmethod(checks.checks)
 

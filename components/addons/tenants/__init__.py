@@ -12,12 +12,14 @@ from ...addon import Addon
 from ...cluster import Bundled
 from ...deployed import Deployed
 from ...kube import Object
+from . import footprint
 from .cluster_api import ClusterApi
 
 
 class Tenants(Addon):
     key = "tenant"
     section = "tenants"
+    footprint = staticmethod(footprint.footprint)
     partly_after = ("storage", "cluster-api", "gpu", "gpu-check")
 
     @classmethod

@@ -10,10 +10,12 @@ from pulumi_kubernetes.apiextensions import CustomResource
 
 from ....config import Stack
 from ....config.addons.tenants import use_cluster_api
+from ....config.demand import Demand
 from ....config.pins import charts
 from ....config.pins import tenants as pins
 from ...addon import PART_OF, Addon
 from ...cluster import Bundled
+from ...footprint import Footprint, Pods
 from ...helm.releases import TIMEOUT_SECONDS, Values
 
 OPERATOR_NAMESPACE = "capi-operator-system"
@@ -50,6 +52,14 @@ class ClusterApi(Addon):
     @classmethod
     def wanted(cls, stack: Stack, bundled: Bundled) -> bool:
         return use_cluster_api(stack)
+
+    @classmethod
+    def footprint(cls, stack: Stack) -> Footprint:
+        # Cluster API itself, vCluster's provider, and kubeadm's two, which the operator adds.
+        providers = Pods("providers", Demand(4), stand_in_namespace=OPERATOR_NAMESPACE)
+        return Footprint(
+            namespaces=[OPERATOR_NAMESPACE], pods=[Pods("operator", Demand(1, 100, 100)), providers]
+        )
 
     def build(self) -> list[pulumi.Resource | None]:
         if {charts.CLUSTER_API_OPERATOR, charts.CERT_MANAGER} & self.site.charts.left_out:

@@ -20,7 +20,7 @@ from ...aws.scope import Scope
 from ...checks import Check
 from ...cluster import Bundled, Cluster, GpuSupply, Target, kubernetes_provider
 from ...helm.charts import ChartSource
-from . import addons, autoscaler, control_plane, facts, network, node_groups
+from . import addons, autoscaler, control_plane, facts, footprint, network, node_groups
 from .drift import DriftChecks
 from .facts import Facts
 from .kubeconfig import kubeconfig
@@ -32,6 +32,8 @@ NO_CLI = f"Pulumi and kubectl sign in to EKS through `aws eks get-token`. {cli.N
 
 
 class Eks(Target):
+    footprint = staticmethod(footprint.footprint)
+
     @classmethod
     def problems(cls, stack: Stack) -> Iterator[Problem]:
         if not cli.installed():

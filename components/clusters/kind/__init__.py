@@ -17,6 +17,7 @@ from ...cluster import Bundled, Cluster, GpuSupply, Target, kubernetes_provider
 from ...generated import Remembered
 from ...helm.charts import ChartSource
 from ...machine.programs import program
+from .. import footprints
 from . import shell, workstation
 from .nodes import KindNodes
 from .shape import Shape
@@ -33,6 +34,7 @@ class Facts:
 
 class Kind(Target):
     facts: Facts
+    footprint = staticmethod(footprints.of_kind)
 
     @classmethod
     def problems(cls, stack: Stack) -> Iterator[Problem]:

@@ -38,7 +38,7 @@ def run(folder: Path) -> None:
             (withdraw_aggregated_apis, (kube, api_services)),
             (autoscaler.reconcile, (wanted["pools"],)),
             (kubelets.reconcile, (wanted["podStartSeconds"],)),
-            (provision, (kube, claims, volumes)),
+            (provision, (kube, claims, volumes, nodes, wanted.get("volumeTopology", {}))),
         ):
             try:
                 duty(*arguments)

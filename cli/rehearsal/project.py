@@ -19,7 +19,6 @@ from filelock import FileLock, Timeout
 from ...components.machine import interrupts
 from ...components.machine.places import state_dir
 from ...components.program import PLATFORM_NAME
-from ...components.sandbox import nodes
 from ...components.sandbox.control_plane import ControlPlane
 from ...components.sandbox.folders import folder_for
 from ...config import Problem, StackError
@@ -27,10 +26,10 @@ from ...config.aws.catalogue import PROJECT_FOLDER as CATALOGUE
 from ...config.problems import Failure
 from ..local_stack import LocalStack
 from ..toolchain import say
-from .script import Script
+from .inputs import Inputs
 
 STACK = "rehearsal"
-SCRIPT, OUTCOME, LOG = "script.json", "outcome.json", "pulumi.log"
+INPUTS, OUTCOME, LOG = "inputs.json", "outcome.json", "pulumi.log"
 RELEASE = "kubernetes:helm.sh/v3:Release"
 # What would let a mistake reach the stack's real accounts, hosts or cluster.
 _CREDENTIALS = re.compile(r"AWS_|SSH_A|KUBECONFIG$|PULUMI_ACCESS_TOKEN$")
@@ -38,7 +37,7 @@ _OVERLOADED = re.compile(r"Timeout: request|request timed out|deadline exceeded"
 
 
 @dataclass(frozen=True)
-class Stage:
+class ThrowawayProject:
     folder: Path
 
     @property
@@ -49,19 +48,18 @@ class Stage:
     def plane(self) -> ControlPlane:
         return ControlPlane(folder_for(self.folder, STACK, PLATFORM_NAME))
 
-    def build(self, script: Script) -> None:
+    def start(self, inputs: Inputs) -> None:
         """The sandbox is started here, not by Pulumi, so that its processes are this one's children."""
         runtime: dict[str, object] = {"name": "python"}
         if sys.prefix != sys.base_prefix:
             runtime["options"] = {"virtualenv": sys.prefix}
         (self.folder / "Pulumi.yaml").write_text(yaml.safe_dump({"name": "rehearsal", "runtime": runtime}))
         (self.folder / "__main__.py").write_text(f"from {__package__}.program import main\n\nmain()\n")
-        (self.folder / SCRIPT).write_text(script.dumps())
-        (self.folder / CATALOGUE).symlink_to(script.project / CATALOGUE)
+        (self.folder / INPUTS).write_text(inputs.dumps())
+        (self.folder / CATALOGUE).symlink_to(inputs.project / CATALOGUE)
         self.local.prepare()
         self.plane.start()
-        self.plane.set_nodes(nodes.describe(script.stack.layout))
-        self._stand_in_for_target(script)
+        self.plane.set_nodes(inputs.simulated(inputs.stack.layout))
 
     def deploy(self, seconds: float, meanwhile: Callable[[], None]) -> list[str]:
         """Run `pulumi up`. Returns the charts that were left out."""
@@ -76,6 +74,8 @@ class Stage:
         local = self.local
         env = {key: value for key, value in local.env.items() if not _CREDENTIALS.match(key)}
         env |= {"KUBECONFIG": str(self.plane.kubeconfig_path), "PULUMI_PYTHON_CMD": sys.executable}
+        # An add-on of the user's is imported from their project, which is to stay as it is.
+        env["PYTHONDONTWRITEBYTECODE"] = "1"
         command = ["pulumi", "up", "--yes", "--skip-preview", "--non-interactive", "--color=never"]
         command += ["--suppress-outputs", f"--stack={STACK}", f"--config-file={local.config_file}"]
         with (self.folder / LOG).open("w") as log, (self.folder / LOG).open() as progress:
@@ -100,7 +100,7 @@ class Stage:
         return pulumi.returncode
 
     def clear(self) -> None:
-        # Only this stage's Pulumi has that argument. A rehearsal can be killed before it could note an id.
+        # Only this project's Pulumi has that argument. A rehearsal can be killed before it could note an id.
         for process in psutil.process_iter(["cmdline"]):
             if f"--config-file={self.local.config_file}" in (process.info["cmdline"] or ()):
                 _kill_with_children(process)
@@ -117,38 +117,25 @@ class Stage:
             raise Failure(f"The add-ons could not be deployed. Pulumi says:\n{said.strip()[-4000:]}")
         return list(outcome["leftOut"])
 
-    def _stand_in_for_target(self, script: Script) -> None:
-        """The objects that the real target would have made, and without which pods wait or are refused."""
-        kube = self.plane.kube()
-        if name := script.bundled.storage_class:
-            default = {"storageclass.kubernetes.io/is-default-class": "true"}
-            storage = {"provisioner": nodes.SIMULATED, "volumeBindingMode": "WaitForFirstConsumer"}
-            metadata = {"name": name, "annotations": default}
-            kube.create("/apis/storage.k8s.io/v1/storageclasses", {"metadata": metadata, **storage})
-        if name := script.gpu.runtime_class:
-            kube.create(
-                "/apis/node.k8s.io/v1/runtimeclasses", {"metadata": {"name": name}, "handler": "nvidia"}
-            )
-
 
 @contextmanager
-def throwaway() -> Iterator[Stage]:
+def throwaway() -> Iterator[ThrowawayProject]:
     home = state_dir() / "rehearsals"
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     with FileLock(f"{home}.lock"):
         _clear_abandoned(home)
-        stage = Stage(Path(tempfile.mkdtemp(dir=home)))
-        in_use = FileLock(stage.folder / "lock")
+        project = ThrowawayProject(Path(tempfile.mkdtemp(dir=home)))
+        in_use = FileLock(project.folder / "lock")
         in_use.acquire()
     earlier = set(psutil.Process().children())
     try:
         with interrupts.like_ctrl_c():
-            yield stage
+            yield project
     finally:
         with interrupts.held_off():
             for child in set(psutil.Process().children()) - earlier:
                 _kill_with_children(child)
-            stage.clear()
+            project.clear()
             in_use.release()
 
 
@@ -156,7 +143,7 @@ def _clear_abandoned(home: Path) -> None:
     """What a rehearsal left when it was killed outright."""
     for folder in home.iterdir():
         with suppress(Timeout), FileLock(folder / "lock", timeout=0):
-            Stage(folder).clear()
+            ThrowawayProject(folder).clear()
 
 
 def _kill_with_children(process: psutil.Process) -> None:

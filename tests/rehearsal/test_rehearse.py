@@ -213,6 +213,6 @@ def name_of(process):
 def test_without_its_charts_it_does_not_claim_that_all_fits(tmp_path):
     result = gpuyard("rehearse", write_stack(tmp_path / "Pulumi.dev.yaml", sandbox(ray={"enabled": True})))
     assert result.returncode == 4, result.output
-    assert "ray/ray-l4-0   l4 (l4.1.sandbox)" in result.stdout
+    assert "Ray workers  1 on cpu, 1 on l4" in result.stdout
     assert "Placed: 3 of 3. That is not all: kuberay-operator" in result.stdout
     assert "The size of the nodes of cpu, l4 is a guess" in result.stdout

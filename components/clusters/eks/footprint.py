@@ -1,0 +1,37 @@
+"""What an EKS cluster has before any add-on: its managed add-ons, the autoscaler, and volumes on EBS."""
+
+from ....config import Stack
+from ....config.aws.eks_nodes import EBS_ZONE_LABEL
+from ....config.demand import Demand
+from ....config.targets.eks import EksCluster
+from ...footprint import ONE_NODE_MODES, Footprint, Pods, Provisioner, storage_class
+from ..footprints import lacks_nvidia_runtime
+from .addons import STORAGE_CLASS
+
+SYSTEM = "kube-system"
+EBS = Provisioner("ebs.csi.aws.com", ONE_NODE_MODES, EBS_ZONE_LABEL)
+# As their manifests have them by default.
+PODS = [
+    Pods("aws-node", Demand(1, 50), "every node", SYSTEM),
+    Pods("kube-proxy", Demand(1, 100), "every node", SYSTEM),
+    Pods("eks-pod-identity-agent", Demand(1), "every node", SYSTEM),
+    Pods("ebs-csi-node", Demand(1, 30, 120), "every node", SYSTEM),
+    Pods("coredns", Demand(2, 200, 140), None, SYSTEM),
+    Pods("ebs-csi-controller", Demand(2, 100, 400), None, SYSTEM),
+    Pods("cluster-autoscaler", Demand(1, 100, 300), None, SYSTEM),
+]
+
+
+def footprint(stack: Stack) -> Footprint:
+    notes = ["EC2 was not asked whether it has the instances, or whether the account's quotas allow them."]
+    if not stack.cluster_as(EksCluster).network.zones:
+        notes.append("A pool with no `zone` was taken to span the region's first three zones.")
+    return Footprint(
+        namespaces=[SYSTEM],
+        pods=PODS,
+        provisioners=[EBS],
+        # EKS makes `gp2` itself.
+        objects=[storage_class(STORAGE_CLASS, EBS), storage_class("gp2", EBS, default=False)],
+        node_refusal=lacks_nvidia_runtime,
+        not_simulated=notes,
+    )
