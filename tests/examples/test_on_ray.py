@@ -41,7 +41,6 @@ def ray(place, graph):
     """A head with no worker, as after `up`."""
     cluster = StandInKubeRay(place, graph.one("RayCluster").inputs["spec"])
     cluster.start_head()
-    assert wait_for(lambda: cluster.api("/api/version"), PATIENCE, 1)
     return cluster
 
 

@@ -6,7 +6,6 @@ import sys
 
 import pytest
 
-from gpuyard.components.kube import wait_for
 from support.ray_processes import DASHBOARD, StandInKubeRay, island
 from support.stacks import planned, sandbox
 
@@ -53,7 +52,6 @@ def ray():
     with island() as place:
         cluster = StandInKubeRay(place, spec)
         cluster.start_head()
-        assert wait_for(lambda: cluster.api("/api/version"), 600, 2)
         yield cluster
 
 

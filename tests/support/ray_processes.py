@@ -140,7 +140,9 @@ class StandInKubeRay:
         self.env = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": self.token}
 
     def start_head(self):
-        self._start("head", 0, self.spec["headGroupSpec"], "--head --no-monitor")
+        """Returns once the dashboard takes jobs. Without the flag, Ray goes on when that fails to start."""
+        flags = "--head --no-monitor --include-dashboard=true"
+        self._start("head", 0, self.spec["headGroupSpec"], flags)
 
     def start_worker(self, name):
         (group,) = [group for group in self.spec["workerGroupSpecs"] if group["groupName"] == name]
@@ -162,17 +164,23 @@ class StandInKubeRay:
         given = " ".join(f"--{key}={value}" for key, value in (ports | group["rayStartParams"]).items())
         env = {pair["name"]: pair["value"] for pair in group["template"]["spec"]["containers"][0]["env"]}
         flags = shlex.split(f"{given} {more} --block --object-store-memory=100000000")
+        agent = f"http://127.0.0.1:{ports['dashboard-agent-listen-port']}/api/local_raylet_healthz"
         # A raylet gives its agent 15 seconds to start, which a busy machine can miss. KubeRay tries again.
         for _ in range(4):
             node = self.place.start(name, "ray", "start", *flags, env=_PATIENT | self.env | env)
-            if _starts(node):
+            if self._serves(node, agent):
                 return
         raise AssertionError(node.log.read_text())
 
+    def _serves(self, node, agent):
+        """Whether it takes jobs. Ray says that it has started before its agent is up, and may yet end."""
 
-def _starts(node):
-    wait_for(lambda: node.poll() is not None or "Ray runtime started" in node.log.read_text(), PATIENCE)
-    return node.poll() is None
+        def ready():
+            started = "Ray runtime started" in node.log.read_text()
+            return started and self.place.get(agent)[0] == 200 and self.api("/api/jobs/") is not None
+
+        assert wait_for(lambda: node.poll() is not None or ready(), PATIENCE, 1), node.log.read_text()
+        return node.poll() is None
 
 
 def reported(log):
