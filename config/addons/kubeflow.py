@@ -103,6 +103,8 @@ class NotebookSettings(Model):
     """The memory that the form suggests. Up to 8 unless given, as the nodes allow."""
     volume_gib: Annotated[Int, Field(ge=1, le=65536)] = 20
     """The size that the form suggests for a notebook's home volume."""
+    idle_minutes: Annotated[Int, Field(ge=5, le=43200)] | None = None
+    """Stop a JupyterLab notebook whose kernels have been idle for this long. Never, unless given."""
 
 
 class OidcSettings(Model):

@@ -7,9 +7,11 @@ import yaml
 from kubernetes.utils import parse_quantity
 
 from gpuyard.components.addons.kubeflow import builds, chart
+from gpuyard.components.addons.kubeflow.form import form_settings
 from gpuyard.components.addons.kubeflow.layers import LAYERS
 from gpuyard.components.addons.kubeflow.menu import menu_settings
 from gpuyard.components.helm.charts import ChartSource
+from gpuyard.components.helm.render import render
 from gpuyard.config import parse
 from gpuyard.config.demand import total
 from gpuyard.config.pins import kubeflow as pins
@@ -89,3 +91,25 @@ def test_no_page_is_served_before_the_gateway_layer(built):
     routes = [found for objects in built.values() for found in objects if found["kind"] == "VirtualService"]
     gateways = {name.removeprefix("kubeflow/") for route in routes for name in route["spec"]["gateways"]}
     assert gateways == {found["metadata"]["name"] for found in built["gateway"] if found["kind"] == "Gateway"}
+
+
+@pytest.mark.parametrize("minutes", [None, 60])
+def test_idle_notebooks_are_stopped_only_when_asked(built, minutes, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    stack = parse(kubeflow.stack(notebooks={"idleMinutes": minutes}))
+    values = {"settings": form_settings(stack.kubeflow.notebooks, stack.layout, [])}
+    location = chart.write(next(layer for layer in LAYERS if layer.name == "notebooks"))
+    objects = render(location, name="notebooks", namespace="x", values=values, kubernetes="1.36")
+    (controller,) = [
+        found for found in objects if found["metadata"]["name"] == "notebook-controller-deployment"
+    ]
+    env = {each["name"]: each for each in controller["spec"]["template"]["spec"]["containers"][0]["env"]}
+
+    def value(name):
+        source = env[name].get("valueFrom", {}).get("configMapKeyRef")
+        maps = {found["metadata"]["name"]: found.get("data") for found in objects}
+        return maps[source["name"]][source["key"]] if source else env[name]["value"]
+
+    assert (value("ENABLE_CULLING"), value("CULL_IDLE_TIME")) == (
+        ("true", "60") if minutes else ("false", "1440")
+    )

@@ -39,6 +39,9 @@ def form_settings(
         "memory": {"value": f"{settings.memory_gib or gib:g}Gi", "limitFactor": "2", "readOnly": False},
         "volume": {"requests": {"storage": f"{settings.volume_gib}Gi"}},
     }
+    if settings.idle_minutes:
+        form["stopIdle"] = {"name": "ENABLE_CULLING", "value": "true"}
+        form["idleMinutes"] = {"name": "CULL_IDLE_TIME", "value": str(settings.idle_minutes)}
     if ticked:
         form["configurations"] = list(ticked)
     if gpu_pools:

@@ -43,6 +43,8 @@ _RUNTIMES, _TOKEN_CHECK = "ClusterTrainingRuntime/*", "RequestAuthentication/dex
 _CNI, _DEX, _PROXY = "DaemonSet/istio-cni-node", "ConfigMap/dex", "Deployment/oauth2-proxy"
 _FORM, _LINKS = "ConfigMap/jupyter-web-app-config-*", "ConfigMap/dashboard-config"
 _INJECTOR = "ConfigMap/istio-sidecar-injector"
+_NOTEBOOK_CONTROLLER = "Deployment/notebook-controller-deployment"
+_MANAGER_ENV = (*POD, "containers", "manager", "env")
 _DEX_CONFIG = ("data", "config.yaml")
 _FORM_FIELDS = ("data", "spawner_ui_config.yaml", "spawnerFormDefaults")
 _RUNTIME_PODS = ("spec", "template", "spec", "replicatedJobs", "*", "template", *POD_METADATA)
@@ -166,6 +168,8 @@ LAYERS = (
             ),
             slot(_FORM, (*_FORM_FIELDS, "configurations", "value"), "configurations"),
             slot(_FORM, (*_FORM_FIELDS, "workspaceVolume", "value", "newPvc", "spec", "resources"), "volume"),
+            slot(_NOTEBOOK_CONTROLLER, (*_MANAGER_ENV, "ENABLE_CULLING"), "stopIdle"),
+            slot(_NOTEBOOK_CONTROLLER, (*_MANAGER_ENV, "CULL_IDLE_TIME"), "idleMinutes"),
             restart_on_change("jupyter-web-app-deployment"),
             restart_on_change("tensorboard-controller-deployment"),
         ),

@@ -97,9 +97,12 @@ def _edit(node: Any, path: Path, patch: Patch, defaults: dict[str, Any]) -> Any:
     may_create = len(path) <= patch.creates
     keys: list[Any] = []
     if isinstance(node, list):
-        if may_create and all(item.get("name") != step for item in node):
+        # An item that is a slot already is a string.
+        names = [item.get("name") if isinstance(item, dict) else None for item in node]
+        if may_create and step not in names:
             node.append({"name": step})
-        keys = [index for index, item in enumerate(node) if step in ("*", item.get("name"))]
+            names.append(step)
+        keys = [index for index, name in enumerate(names) if step in ("*", name)]
     elif isinstance(node, dict) and (step in node or may_create):
         node.setdefault(step, {})
         keys = [step]
