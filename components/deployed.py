@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..config import Stack
+from ..config.mig import RESOURCE_PREFIX, Layout
 from ..config.pins import images
 from ..config.pool_settings import Taint
 from ..config.pools import Gpu, Pool
@@ -94,12 +95,20 @@ def _require_ready_pod(stack: Deployed, namespace: str, name: str) -> None:
         raise Failure(f"Pod {namespace}/{pods[0]['metadata']['name']} is not ready. {cause}")
 
 
+def _gpu(facts: dict[str, Any]) -> Gpu:
+    """One that advertises what the pool's nodes do. The outputs do not say of how many cards."""
+    if mixed := facts.get("gpuResources"):
+        counts = {name.removeprefix(RESOURCE_PREFIX): int(count) for name, count in mixed.items()}
+        return Gpu(1, facts.get("gpuModel"), mig=Layout.of(counts))
+    return Gpu(int(facts["gpusPerNode"]), facts.get("gpuModel"))
+
+
 def _pool(name: str, facts: dict[str, Any]) -> Pool:
     return Pool(
         name,
         int(facts["min"]),
         int(facts["max"]),
-        gpu=Gpu(int(facts["gpusPerNode"]), facts.get("gpuModel")) if facts["gpusPerNode"] else None,
+        gpu=_gpu(facts) if facts["gpusPerNode"] else None,
         labels=facts["nodeSelector"],
         selector=facts["nodeSelector"],
         taints=tuple(map(Taint.model_validate, facts["taints"])),

@@ -125,6 +125,7 @@ def _describe(pool: Pool, cluster: Cluster) -> dict[str, Any]:
         "min": pool.min,
         "max": pool.max,
         "gpusPerNode": pool.gpu.allocatable if pool.gpu else 0,
+        **({"gpuResources": pool.gpu.resources} if pool.gpu and pool.gpu.is_mixed else {}),
         "gpuModel": pool.gpu.model if pool.gpu else None,
         "runtimeClass": cluster.gpu.runtime_class if pool.gpu else None,
         "nodeSelector": dict(pool.selector),

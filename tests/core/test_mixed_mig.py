@@ -1,10 +1,12 @@
 """One pool with mixed MIG profiles, and everything that must agree with it."""
 
 import json
+from pathlib import Path
 
 import pytest
 import yaml
 
+from gpuyard.components.deployed import Deployed
 from gpuyard.components.health.causes import allocatable_gpus
 from gpuyard.config import parse
 from support.stacks import planned, problems, sandbox
@@ -65,6 +67,12 @@ def test_the_check_waits_for_every_instance_and_runs_on_the_largest(graph):
     assert check["job"]["spec"]["template"]["spec"]["containers"][0]["resources"]["limits"] == {BIG: "1"}
     node = {"status": {"allocatable": {"cpu": "8", PLAIN: "0", BIG: "2", SMALL: "8"}}}
     assert check["gpus"] == allocatable_gpus(node) == 10
+
+
+def test_verify_learns_the_profiles_from_the_outputs(graph):
+    pools = {pool.name: pool for pool in Deployed(Path(), "dev", graph.plan.outputs).pools}
+    assert list(pools["mixed"].gpu.resources.items()) == [(BIG, 2), (SMALL, 8)]
+    assert pools["even"].gpu.resources == {PLAIN: 4}
 
 
 def test_ray_has_a_worker_group_for_each_profile(graph):
