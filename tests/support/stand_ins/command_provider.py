@@ -1,14 +1,15 @@
-"""A stand-in for `pulumi-resource-command` 1.2.1, whose binary no package registry has.
+"""`pulumi-resource-command` for tests: the real one where it is on PATH, and otherwise a stand-in for 1.2.1.
 
-It is a real provider that really runs `remote.Command` (through OpenSSH's client) and `local.Command`, with
-that release's rules for diffs, previews, updates, stdin, logging, dialling and error text. It has no
-password login, no assets and no file copies.
+The stand-in really runs `remote.Command` (through OpenSSH's client) and `local.Command`, with that release's
+rules for diffs, previews, updates, stdin, logging, keys, dialling and error text. It has no password login,
+no assets and no file copies. The real one runs behind a relay, so that both log the commands that they run.
 """
 
 import json
 import os
 import secrets
-import shlex
+import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -23,18 +24,23 @@ from pulumi.runtime import proto, rpc
 from pulumi.runtime.proto import engine_pb2, engine_pb2_grpc, provider_pb2_grpc
 
 REMOTE, LOCAL = "command:remote:Command", "command:local:Command"
+PROGRAM = "pulumi-resource-command"
 LOG_VARIABLE = "COMMAND_STAND_IN_LOG"
 DIAL_DEFAULTS = {"user": "root", "port": 22, "dialErrorLimit": 10, "perDialTimeout": 15}
+UNLIMITED = [("grpc.max_receive_message_length", -1)]
 _KIND = proto.PropertyDiff.Kind
 
 
 def install(project):
-    """Put the stand-in on a project's PATH. Returns a function that lists the commands run so far."""
+    """Put the provider on a project's PATH. Returns a function that lists the commands run so far."""
     folder, log = project.folder / ".command-stand-in", project.folder / ".command-stand-in.jsonl"
     folder.mkdir(exist_ok=True)
     log.touch()
-    program = folder / "pulumi-resource-command"
-    program.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, "-P", __file__])} "$@"\n')
+    program, real = folder / PROGRAM, shutil.which(PROGRAM) or ""
+    # Python runs it under this name, by which gpuyard finds the provider's process.
+    program.write_text(
+        f"#!{sys.executable} -P\nimport runpy\nrunpy.run_path({__file__!r})['serve']({real!r})\n"
+    )
     program.chmod(0o755)
     project.env |= {"PATH": f"{folder}{os.pathsep}{project.env['PATH']}", LOG_VARIABLE: str(log)}
     return lambda: [json.loads(line) for line in log.read_text().splitlines()]
@@ -92,13 +98,12 @@ def _ssh_config(alias, hop, folder):
         "HostName": hop["host"],
         "Port": int(hop["port"]),
         "User": hop["user"],
-        "ConnectTimeout": int(hop["perDialTimeout"]),
         "BatchMode": "yes",
         "HostKeyAlias": alias,
         "UserKnownHostsFile": known,
         "GlobalKnownHostsFile": "/dev/null",
         "StrictHostKeyChecking": "yes" if hop.get("hostKey") else "no",
-        "IdentityAgent": agent or "none",
+        "IdentityAgent": "none" if hop.get("privateKey") else agent or "none",
         "IdentityFile": _key_file(hop, folder / f"{alias}.key") if hop.get("privateKey") else "none",
         "KexAlgorithms": "curve25519-sha256",
         "LogLevel": "ERROR",
@@ -110,6 +115,8 @@ def _key_file(hop, path):
     from cryptography.hazmat.primitives import serialization as keys
 
     text, password = hop["privateKey"].encode(), hop.get("privateKeyPassword")
+    if b"BEGIN ENCRYPTED PRIVATE KEY" in text:
+        raise CommandError("ssh: not an encrypted key" if password else "ssh: unsupported key type")
     load = keys.load_ssh_private_key if b"OPENSSH" in text else keys.load_pem_private_key
     try:
         key = load(text, password.encode() if password else None)
@@ -118,6 +125,13 @@ def _key_file(hop, path):
     path.touch(mode=0o600)
     path.write_bytes(key.private_bytes(keys.Encoding.PEM, keys.PrivateFormat.OpenSSH, keys.NoEncryption()))
     return path
+
+
+def _connect_error(hop):
+    try:
+        socket.create_connection((hop["host"], int(hop["port"])), hop["perDialTimeout"]).close()
+    except OSError as error:
+        return f"dial tcp: {error}"
 
 
 class Run:
@@ -140,7 +154,7 @@ class Run:
                 config += f"  ProxyCommand ssh -F {folder}/config -E {folder}/log -W %h:%p proxy\n"
                 config += _ssh_config("proxy", connection["proxy"], folder)
             (folder / "config").write_text(config)
-            status, streams = self._dial(folder, int(connection["dialErrorLimit"]))
+            status, streams = self._dial(folder, connection)
         if status == 255:
             return self._result("wait: remote command exited without exit status or exit signal", streams)
         return self._result(status and f"Process exited with status {status}", streams)
@@ -154,17 +168,25 @@ class Run:
             return self._result(error, {"both": []})
         return self._result(status and f"exit status {status}", streams)
 
-    def _dial(self, folder, limit):
-        """Every failure to log in is tried again, a wrong key included."""
-        failures, delay = 0, 0.1
+    def _dial(self, folder, connection):
+        """Every failure to log in is tried again, a wrong key included.
+
+        The timeout is for the TCP connection alone. Through a bastion, the first connection that opens is the
+        only one, so a login that fails on it fails each time.
+        """
+        first, limit = connection.get("proxy", connection), connection["dialErrorLimit"]
+        failures, delay, is_spent = 0, 0.1, False
+        ssh = ["ssh", "-T", "-F", folder / "config", "-E", folder / "log", "target", self.command]
         while True:
-            (folder / "log").write_text("")
-            ssh = ["ssh", "-T", "-F", folder / "config", "-E", folder / "log", "target", self.command]
-            result = self._execute(ssh)
-            if (folder / "dialled").exists():
-                return result
+            if not is_spent and not (reason := _connect_error(first)):
+                (folder / "log").write_text("")
+                result = self._execute(ssh)
+                if (folder / "dialled").exists():
+                    return result
+                reason = (folder / "log").read_text()
+                is_spent = "proxy" in connection and "forwarding failed" not in reason
             if failures >= limit > -1:
-                raise CommandError(f"after {failures} failed attempts: {(folder / 'log').read_text()}")
+                raise CommandError(f"after {failures} failed attempts: {reason}")
             failures, delay = failures + 1, min(delay * 1.5, 5)
             time.sleep(delay)
 
@@ -287,6 +309,36 @@ class Provider(provider_pb2_grpc.ResourceProviderServicer):
             _record(request.urn, verb, props, start)
 
 
+class Relay(grpc.GenericRpcHandler):
+    """Hands every call to the real provider, and logs those that run a command."""
+
+    def __init__(self, program):
+        line = ["setpriv", "--pdeathsig", "KILL", program, *sys.argv[1:]]
+        port = int(subprocess.Popen(line, stdout=subprocess.PIPE).stdout.readline())
+        self.channel = grpc.insecure_channel(f"127.0.0.1:{port}", UNLIMITED)
+
+    def service(self, details):
+        def relay(request, context):
+            start = time.time()
+            try:
+                return self.channel.unary_unary(details.method)(request)
+            except grpc.RpcError as error:
+                context.set_trailing_metadata(error.trailing_metadata())
+                context.abort(error.code(), error.details())
+            finally:
+                self._log(details.method.rpartition("/")[2], request, start)
+
+        return grpc.unary_unary_rpc_method_handler(relay)
+
+    def _log(self, method, data, start):
+        if method in ("Create", "Update", "Delete"):
+            request = getattr(proto, f"{method}Request").FromString(data)
+            props = plain(_read(request.news if method == "Update" else request.properties))
+            verb = "create" if method == "Update" and "update" not in props else method.lower()
+            if verb in props and not getattr(request, "preview", False):
+                _record(request.urn, verb, props, start)
+
+
 def _record(urn, verb, props, start):
     host = props.get("connection", {}).get("host")
     entry = {"name": urn.split("::")[-1], "verb": verb, "host": host, "start": start, "end": time.time()}
@@ -294,11 +346,13 @@ def _record(urn, verb, props, start):
         log.write(json.dumps(entry) + "\n")
 
 
-def serve(engine_address):
-    unlimited = [("grpc.max_receive_message_length", -1)]
-    server = grpc.server(ThreadPoolExecutor(256), options=unlimited)
-    engine = engine_pb2_grpc.EngineStub(grpc.insecure_channel(engine_address))
-    provider_pb2_grpc.add_ResourceProviderServicer_to_server(Provider(engine), server)
+def serve(real):
+    server = grpc.server(ThreadPoolExecutor(256), options=UNLIMITED)
+    if real:
+        server.add_generic_rpc_handlers([Relay(real)])
+    else:
+        engine = engine_pb2_grpc.EngineStub(grpc.insecure_channel(sys.argv[-1]))
+        provider_pb2_grpc.add_ResourceProviderServicer_to_server(Provider(engine), server)
     port = server.add_insecure_port("127.0.0.1:0")
     server.start()
     print(port, flush=True)
@@ -307,7 +361,3 @@ def serve(engine_address):
     while os.getppid() == parent:
         time.sleep(1)
     os._exit(0)
-
-
-if __name__ == "__main__":
-    serve(sys.argv[-1])
