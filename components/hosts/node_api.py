@@ -18,14 +18,14 @@ TOKEN_LIFE = timedelta(hours=2)
 _SECRETS = "/api/v1/namespaces/kube-system/secrets"
 
 
-def _annotations(node: Object) -> dict[str, str]:
+def annotations(node: Object) -> dict[str, str]:
     return node["metadata"].get("annotations") or {}
 
 
 def settled(node: Object, labels: dict[str, str], taints: list[Object]) -> Object:
     """The patch that gives a node its pool's labels and taints, or none. Other people's are kept."""
-    annotations, present = _annotations(node), node["spec"].get("taints") or []
-    was = json.loads(annotations.get(OWNED, '{"labels": [], "taints": []}'))
+    notes, present = annotations(node), node["spec"].get("taints") or []
+    was = json.loads(notes.get(OWNED, '{"labels": [], "taints": []}'))
     now: Object = {
         "labels": sorted(labels),
         "taints": sorted([taint["key"], taint["effect"]] for taint in taints),
@@ -37,7 +37,7 @@ def settled(node: Object, labels: dict[str, str], taints: list[Object]) -> Objec
         was == now
         and same_taints
         and labels.items() <= node["metadata"]["labels"].items()
-        and CORDONED not in annotations
+        and CORDONED not in notes
     ):
         return {}
     metadata = {
@@ -46,7 +46,7 @@ def settled(node: Object, labels: dict[str, str], taints: list[Object]) -> Objec
         "labels": dict.fromkeys(was["labels"]) | labels,
         "annotations": {OWNED: json.dumps(now), CORDONED: None},
     }
-    uncordon = {"unschedulable": None} if CORDONED in annotations else {}
+    uncordon = {"unschedulable": None} if CORDONED in notes else {}
     return {"metadata": metadata, "spec": {"taints": [*others, *taints], **uncordon}}
 
 
@@ -103,7 +103,7 @@ def drain(kube: Kube, name: str, seconds: int) -> None:
 
 
 def _evict(kube: Kube, node: str) -> Iterator[str]:
-    """Yields the pods that are still there."""
+    """Evict a node's pods, and yield those that are still there."""
     for pod in kube.items("/api/v1/pods", fieldSelector=f"spec.nodeName={node}"):
         meta = pod["metadata"]
         stays = any(owner["kind"] in ("DaemonSet", "Node") for owner in meta.get("ownerReferences", ()))
@@ -119,23 +119,6 @@ def _evict(kube: Kube, node: str) -> Iterator[str]:
             if error.status != 404:
                 cause = "is held by its disruption budget" if error.status == 429 else f"stays ({error})"
                 yield f"{meta['namespace']}/{meta['name']} {cause}"
-
-
-def leave_etcd(kube: Kube, name: str, seconds: int) -> None:
-    """k3s takes the member out while it can still vote: the last but one could not be taken out later."""
-    path = f"{NODES}/{name}"
-
-    def has_left() -> bool:
-        node = kube.get(path)
-        return node is None or "etcd.k3s.cattle.io/removed-node-name" in _annotations(node)
-
-    if not has_left():
-        kube.patch(path, {"metadata": {"annotations": {"etcd.k3s.cattle.io/remove": "true"}}})
-    if not wait_for(has_left, seconds):
-        raise Failure(
-            f"k3s has not taken {name} out of etcd after {seconds} seconds. Check that the other servers "
-            "are Ready, and see `journalctl -u k3s` on them."
-        )
 
 
 def _token_path(token: str) -> str:

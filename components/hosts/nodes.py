@@ -47,7 +47,7 @@ class EnrolmentStep(Step):
         return {"token": token}
 
     def drifted(self, state: Props) -> bool:
-        """The token of a join that never finished may have expired."""
+        """Whether a join never finished, since its token may have expired by now."""
         nodes = _snapshot(state["kubeconfig"]) if state["needsToken"] else None
         return nodes is not None and state["node"] not in nodes
 
@@ -93,12 +93,12 @@ class NodeStep(Step):
         return bool(node and settled(node, state["labels"], state["taints"]))
 
     def remove(self, state: Props) -> None:
-        from . import node_api
+        from . import etcd, node_api
 
         kube = _connect(state, leaving=True)
         node_api.drain(kube, state["node"], state["drainSeconds"])
         if state["role"] == "server":
-            node_api.leave_etcd(kube, state["node"], state["waitSeconds"])
+            etcd.leave(kube, state["node"], state["waitSeconds"])
 
 
 class Node(dynamic.Resource, module="gpuyard", name="Node"):
@@ -111,7 +111,7 @@ def _random(length: int) -> str:
 
 
 def _connect(props: Props, *, leaving: bool = False) -> Kube:
-    """For a node that is leaving, any server but itself will do."""
+    """A client of a server that is ready. For a node that is leaving, any server but itself will do."""
     from ..kube import Kube, wait_for
 
     clients = [Kube(props["kubeconfig"])]
@@ -141,7 +141,7 @@ def _pointed_at(kubeconfig: str, url: str) -> str:
 
 @cache
 def _snapshot(kubeconfig: str) -> dict[str, Object] | None:
-    """One request serves the diffs of every host in a run. None if the cluster does not answer."""
+    """The nodes by name, or None if the cluster does not answer. One request serves every host's diff."""
     from ..kube import Kube, KubeError
     from .node_api import NODES
 
