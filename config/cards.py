@@ -32,6 +32,11 @@ class Card:
         return f"NVIDIA {self.name.upper()}" if re.fullmatch(r"[al]\d\d?[gs]?|t4g", self.name) else None
 
     @property
+    def pci_id(self) -> int | None:
+        """Its PCI device id, where it needs a newer driver than the rest of its architecture."""
+        return {"rtx-pro-4500-server": 0x2C3A}.get(self.name)
+
+    @property
     def newest_driver(self) -> int | None:
         return _LAST_DRIVER.get(self.architecture)
 

@@ -12,6 +12,8 @@ import pulumi
 from ...config import Problem, Stack
 from ...config.aws.ec2 import ec2_pools
 from ...config.aws.placeholders import placeholders
+from ...config.pins import hosts as pins
+from ..artifacts import Artifact, Download, Unlisted
 from ..checks import Check
 from ..cluster import Cluster, CniPaths, GpuSupply, Target
 from ..helm.charts import ChartSource
@@ -46,6 +48,7 @@ def _ec2_hosts() -> Any:
 
 
 class Distribution(Target):
+    facts: HostFacts
     kubeconfig_file: ClassVar[str]
     cni: ClassVar[CniPaths] = CniPaths()
     kubelets_verifiable: ClassVar[bool] = False
@@ -63,6 +66,16 @@ class Distribution(Target):
         yield from host_checks(stack)
         if ec2_pools(stack):
             yield from _ec2_hosts().checks(stack)
+
+    @classmethod
+    def artifacts(cls, stack: Stack) -> Iterator[Artifact]:
+        yield from super().artifacts(stack)
+        yield Unlisted(
+            "Hosts install missing packages, and Ubuntu's NVIDIA driver, from their own apt sources."
+        )
+        if any(pool.gpu for pool in stack.layout):
+            yield Download(pins.TOOLKIT_URL, "cluster.downloads.toolkit")
+            yield Download(pins.DRIVER_URL, "cluster.downloads.driver")
 
     def look(self, stack: Stack) -> HostFacts:
         ec2 = _ec2_hosts().look(self, stack) if ec2_pools(stack) else None

@@ -1,13 +1,17 @@
 """The `k3s` target. Every server has embedded etcd, so one can grow to three and always has snapshots."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
+from urllib.parse import quote
 
 import pulumi
 import yaml
 
 from ...config import Stack
+from ...config.pins.hosts import K3S_IMAGES, K3S_URL
 from ...config.targets.k3s import K3sCluster
+from ..artifacts import Artifact, ContainerImage, Download, Unlisted
 from ..cluster import K3S_CNI, Bundled, Cluster
 from ..footprint import Footprint
 from ..generated import GeneratedSecret
@@ -53,12 +57,15 @@ def node_config(stack: Stack, *, server: bool, gpu: bool, wireguard: bool) -> di
     }
     if gpu:
         config["default-runtime"] = "nvidia"
+    if not registries.falls_back(stack.cluster_as(K3sCluster).registries):
+        config["disable-default-registry-endpoint"] = True
     if wireguard:
         config["node-external-ip"] = "@PUBLIC_IP@"
     return config | (_server_config(stack, wireguard) if server else {})
 
 
-def _server_config(stack: Stack, wireguard: bool) -> dict[str, Any]:
+def _disabled(stack: Stack) -> list[str]:
+    """The packaged components that the stack does without."""
     settings, bundled = stack.cluster_as(K3sCluster), K3s.bundled(stack)
     packaged = {
         "traefik": "traefik" in settings.packaged,
@@ -66,6 +73,11 @@ def _server_config(stack: Stack, wireguard: bool) -> dict[str, Any]:
         "metrics-server": bundled.metrics_server,
         "local-storage": bundled.storage_class,
     }
+    return [name for name, wanted in packaged.items() if not wanted]
+
+
+def _server_config(stack: Stack, wireguard: bool) -> dict[str, Any]:
+    settings = stack.cluster_as(K3sCluster)
     network = {"flannel-backend": "wireguard-native", "flannel-external-ip": True}
     return {
         "cluster-cidr": settings.pod_cidr,
@@ -73,7 +85,7 @@ def _server_config(stack: Stack, wireguard: bool) -> dict[str, Any]:
         "tls-san": ["@ADDRESS@", *filter(None, [settings.api_address])],
         "secrets-encryption": True,
         "kube-apiserver-arg": [f"enable-admission-plugins={ADMISSION_PLUGINS}"],
-        "disable": [name for name, wanted in packaged.items() if not wanted],
+        "disable": _disabled(stack),
         **(network if wireguard else {"advertise-address": "@NODE_IP@"}),
     }
 
@@ -106,6 +118,21 @@ class K3s(Distribution):
     def footprint(cls, stack: Stack) -> Footprint:
         return footprints.of_k3s(stack, cls.bundled(stack))
 
+    @classmethod
+    def artifacts(cls, stack: Stack) -> Iterator[Artifact]:
+        yield from super().artifacts(stack)
+        release, files = stack.cluster_as(K3sCluster).exact_release, ["k3s-images.txt"]
+        for arch, program in (("amd64", "k3s"), ("arm64", "k3s-arm64")):
+            if any(pool.arch in (arch, None) for pool in stack.layout):
+                files += [program, f"sha256sum-{arch}.txt"]
+        for file in files:
+            yield Download(f"{K3S_URL}/{quote(release)}/{file}", "cluster.downloads.k3s", f"{release}/{file}")
+        if release not in K3S_IMAGES:
+            yield Unlisted(f"k3s's own images are listed in {K3S_URL}/{quote(release)}/k3s-images.txt.")
+        for component, images in K3S_IMAGES.get(release, {}).items():
+            if component not in _disabled(stack):
+                yield from (ContainerImage(f"docker.io/rancher/{image}") for image in images)
+
     def build(self, name: str, stack: Stack, charts: ChartSource) -> Cluster:
         self.settings, opts = stack.cluster_as(K3sCluster), pulumi.ResourceOptions(parent=self)
         self._tokens = pulumi.Output.all(
@@ -122,6 +149,7 @@ class K3s(Distribution):
         config = node_config(context.stack, server=server, gpu=gpu, wireguard=context.wireguard)
         return NodeSetup(
             scripts="k3s",
+            fetch="k3s_fetch",
             join=partial(self._join, server),
             running={
                 "CONFIG": yaml.safe_dump(config),

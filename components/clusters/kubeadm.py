@@ -10,10 +10,11 @@ import pulumi
 import yaml
 
 from ...config import Stack
+from ...config.pins import hosts as pins
 from ...config.pins.charts import FLANNEL, Chart
-from ...config.pins.hosts import CONTAINERD_MAJOR, PAUSE_IMAGE
 from ...config.targets.kubeadm import KubeadmCluster
 from ..addon import PART_OF
+from ..artifacts import Artifact, ContainerImage, Download, Unlisted
 from ..helm.charts import ChartSource
 from ..helm.releases import Values, conceal, helm_release, merge
 from ..hosts import registries
@@ -38,7 +39,7 @@ def containerd_config(gpu: bool) -> str:
     lines = [
         "version = 2",
         f"[{_CRI}]",
-        f'sandbox_image = "{PAUSE_IMAGE}"',
+        f'sandbox_image = "{pins.PAUSE_IMAGE}"',
         f"[{_CRI}.registry]",
         'config_path = "/etc/containerd/gpuyard.d"',
         f"[{_CRI}.containerd]",
@@ -119,6 +120,23 @@ class Kubeadm(Distribution):
     def charts(cls, stack: Stack) -> Iterator[Chart]:
         yield FLANNEL.at(stack.cluster_as(KubeadmCluster).flannel.version)
 
+    @classmethod
+    def artifacts(cls, stack: Stack) -> Iterator[Artifact]:
+        yield from super().artifacts(stack)
+        minor, release = stack.cluster.version, stack.cluster_as(KubeadmCluster).exact_release
+        yield Download(f"{pins.KUBERNETES_URL}/v{minor}/deb", "cluster.downloads.kubernetes")
+        yield Download(pins.CONTAINERD_URL, "cluster.downloads.containerd")
+        own = (f"kube-{name}:{release}" for name in ("apiserver", "controller-manager", "scheduler", "proxy"))
+        names = {
+            pins.PAUSE_IMAGE,
+            *(f"registry.k8s.io/{name}" for name in (*own, *pins.KUBEADM_IMAGES[minor])),
+        }
+        yield from map(ContainerImage, sorted(names))
+        yield Unlisted(
+            "A patch release of kubeadm may name another etcd or CoreDNS: compare with its own "
+            f"`kubeadm config images list --kubernetes-version {release}`."
+        )
+
     @cached_property
     def settings(self) -> KubeadmCluster:
         return self.context.stack.cluster_as(KubeadmCluster)
@@ -148,7 +166,7 @@ class Kubeadm(Distribution):
             sources={
                 "KUBERNETES_URL": settings.downloads.kubernetes,
                 "CONTAINERD_URL": settings.downloads.containerd,
-                "CONTAINERD_MAJOR": CONTAINERD_MAJOR,
+                "CONTAINERD_SERIES": pins.CONTAINERD_SERIES,
             },
             for_prepare=(*containerd, *confidential),
         )

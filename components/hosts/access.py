@@ -26,13 +26,13 @@ class Access:
 
     @classmethod
     def read(cls, output: str) -> "Access":
-        """A login script may have printed lines of its own first."""
+        """The access in the script's output, after any lines that a login script printed."""
         before, start, rest = output.partition("apiVersion:")
         config = yaml.safe_load(start + rest)
         return cls(before.splitlines()[-1], config["clusters"][0]["cluster"], config["users"][0]["user"])
 
     def kubeconfig(self, name: str, address: str) -> str:
-        """Named for the stack, so that it can be merged with other clusters'."""
+        """The kubeconfig, named for the stack so that it can be merged with other clusters'."""
         return yaml.safe_dump(
             {
                 "apiVersion": "v1",

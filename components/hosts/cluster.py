@@ -8,6 +8,7 @@ from pulumi_command import remote
 
 from ..cluster import kubernetes_provider
 from .access import Access
+from .compare import shared_addresses
 from .context import ClusterContext, ControlPlane
 from .host import HostResources
 from .probe import DEADLINE_SECONDS
@@ -88,7 +89,19 @@ class ClusterResources:
             "names": {key: host.node_name for key, host in self.hosts.items()},
             "revisions": pulumi.Output.secret({key: host.revision for key, host in self.hosts.items()}),
         }
-        return Roster(self.name, props, self.context.opts())
+        facts = pulumi.Output.all(**{key: host.facts for key, host in self.hosts.items()})
+        return Roster(self.name, props, self.context.opts(facts.apply(self._compare), *self._try_peers()))
+
+    def _compare(self, facts: dict[str, Any]) -> None:
+        if faults := list(shared_addresses(facts, self.context.stack)):
+            raise pulumi.RunError("\n".join([*faults[:20], "No host was changed."]))
+
+    def _try_peers(self) -> list[pulumi.Resource]:
+        """Each listed server's try of the others. VMs of the stack's own share a network."""
+        if len(self.servers) == 1 or self.servers[0].machine.vm:
+            return []
+        facts = pulumi.Output.all(*(server.facts for server in self.servers))
+        return [server.try_peers(facts) for server in self.servers]
 
     def _read_access(self, kubeconfig_file: str) -> pulumi.Output[Access]:
         """The admin's access, by a command that rarely changes: a preview then knows no kubeconfig."""

@@ -65,7 +65,9 @@ class NodeSetup:
     join: Callable[[ControlPlane | None, pulumi.Output[str]], pulumi.Input[dict[str, str]]]
     # Whether `join` is given a short-lived token of the node's own.
     needs_token: bool = False
-    # Where `prepare` downloads from.
+    # The file in `shell/` with a download that `prepare` starts and `install` sees through, if there is one.
+    fetch: str | None = None
+    # Where the host downloads from.
     sources: dict[str, object] = field(default_factory=dict)
     # The names among `running` and `confidential` that `prepare` reads. `install` gets the others.
     for_prepare: tuple[str, ...] = ()

@@ -9,10 +9,11 @@ from pulumi_command import remote
 
 from . import registries
 from .access import api_url
+from .compare import peers_command
 from .context import ClusterContext, ControlPlane, NodeSetup
 from .machine import Machine
 from .nodes import Enrolment, Node
-from .probe import Facts, host_values, probe_script, probe_values
+from .probe import Facts, driver_values, host_values, probe_script, probe_values
 from .remote import command_line, connection, run, secret_stdin
 from .scripts import command, script
 
@@ -52,12 +53,15 @@ class HostResources:
         self.values = host_values(machine, self.pool, context.stack)
         self.facts = self._probe().stdout.apply(self._read_facts)
         self.node_name = self.facts.apply(lambda facts: facts["NODE_NAME"])
-        toolkit = self.settings.nvidia.toolkit_version if self.pool.gpu else ""
-        sources = self.settings.model_dump(mode="json", include={"registries", "proxy"})
+        toolkit = self.settings.nvidia.toolkit_revision if self.pool.gpu else ""
+        # A key that is newer than a host counts only when it is used, or it would restart that host.
+        sources = self.settings.model_dump(
+            mode="json", include={"registries", "proxy"}, exclude={"registries": {"__all__": {"fallback"}}}
+        )
         self.restarts_on = {
             "release": self.settings.exact_release,
             "toolkit": toolkit,
-            "settings": _digest(setup.running, sources),
+            "settings": _digest(setup.running, sources, *machine.excluded_gpus),
         }
         self.revision: pulumi.Output[str] = pulumi.Output.secret(
             self.facts.apply(lambda facts: _digest(self.restarts_on, setup.confidential, facts))
@@ -99,6 +103,12 @@ class HostResources:
         opts = self.context.opts(self.install, *self._before, *after, in_cluster=True)
         self.node = Node(f"{self.name}-node", self._node_props | props, opts)
 
+    def try_peers(self, servers: pulumi.Output[Any]) -> pulumi.Resource:
+        """A server's try of the others' addresses. It runs once, so that a new server reaches no old one."""
+        once = pulumi.ResourceOptions(ignore_changes=["connection", "create"])
+        line = servers.apply(lambda facts: peers_command(self.machine.id, facts))
+        return run(f"{self.name}-peers", self.machine, self.context.opts().merge(once), create=line)
+
     def _probe(self) -> remote.Command:
         """The probe, with its script on stdin, so that an unfit host's error shows little but the reasons."""
         context, machine = self.context, self.machine
@@ -114,6 +124,8 @@ class HostResources:
 
     def _read_facts(self, output: str) -> dict[str, str]:
         facts = Facts.read(output)
+        if refusal := facts.refusal(self.settings.exact_release):
+            raise pulumi.RunError(f"{self.machine.id}: {refusal}")
         for note in facts.notes if facts.is_fresh else ():
             pulumi.log.warn(f"{self.machine.id}: {note}")
         return facts.of_node
@@ -122,14 +134,14 @@ class HostResources:
         settings, setup = self.settings, self.setup
         values = self.values | setup.sources | setup.share(setup.running, prepare=True)
         if self.pool.gpu:
-            values |= {
-                "DRIVER_BRANCH": settings.nvidia.driver_branch,
+            values |= driver_values(self.pool, settings) | {
                 "DRIVER_URL": settings.downloads.driver,
                 "TOOLKIT_VERSION": settings.nvidia.toolkit_version,
                 "TOOLKIT_URL": settings.downloads.toolkit,
             }
         gpu_parts = ("cards", "nvidia") if self.pool.gpu else ()
-        text = script("common", "change", "authorities", "prepare", *gpu_parts, f"{setup.scripts}_prepare")
+        own = filter(None, (setup.fetch, f"{setup.scripts}_prepare"))
+        text = script("common", "change", "authorities", "download", "prepare", *gpu_parts, *own)
         words = {"SECRET_WORDS": "\n".join(registries.secret_words(settings))}
         return run(
             f"{self.name}-prepare",
@@ -153,7 +165,14 @@ class HostResources:
                 "UNINSTALL": "#!/bin/bash\n" + script("uninstall", f"{setup.scripts}_uninstall"),
             }
         )
-        text = script("common", "change", "authorities", "install", f"{setup.scripts}_install")
+        secret, fetch = setup.share(setup.confidential, prepare=False), []
+        if setup.fetch:
+            values |= setup.sources
+            secret |= registries.proxy_values(settings)
+            fetch = ["download", setup.fetch]
+        text = script(
+            "common", "change", "authorities", "data", *fetch, "install", f"{setup.scripts}_install"
+        )
         late = {"CLUSTER_ID": self.context.identity.value, "ADDRESS": self.machine.address}
         return run(
             f"{self.name}-install",
@@ -162,7 +181,7 @@ class HostResources:
             may_be_booting=self.pool.gpu is not None,
             create=command("install", text, values),
             update=command("install", text, values | {"UPDATE": True}) if self.is_server else None,
-            stdin=secret_stdin(setup.share(setup.confidential, prepare=False), late, self.facts, join),
+            stdin=secret_stdin(secret, late, self.facts, join),
         )
 
     def _shared_props(self, control: ControlPlane) -> dict[str, Any]:

@@ -27,6 +27,7 @@ def machines(stack: Stack, *, offline: bool = False) -> Iterator[Machine]:
             pool=entry.pool,
             private_address=host.private_address,
             node_name=host.node_name,
+            excluded_gpus=tuple(sorted(set(host.exclude_gpus))),
             dead=host.dead,
         )
 
@@ -36,9 +37,9 @@ def reach(ssh: SshSettings, host: Addressed, port: int | None = None, *, offline
     key, bastion = _key(ssh, offline), None
     if jump := ssh.bastion:
         its_key = _key(jump, offline) if jump.has_key else key
-        login = Login(jump.user or ssh.user, jump.port, *its_key, jump.host_key)
+        login = Login(jump.user or ssh.user, jump.port, its_key, jump.host_key)
         bastion = Machine("bastion", "", jump.address, login)
-    login = Login(host.user or ssh.user, port or ssh.port, *key, host.host_key)
+    login = Login(host.user or ssh.user, port or ssh.port, key, host.host_key)
     return Machine(host.address, "", host.address, login, bastion=bastion)
 
 
@@ -59,8 +60,8 @@ def ssh_problems(ssh: SshSettings | None, here: KeyPath = ("cluster", "ssh")) ->
         yield Problem(here, "There is no key to log in with. Set `privateKeyPath`, or start an SSH agent.")
     for path, keys in ((here, ssh), ((*here, "bastion"), ssh.bastion)):
         try:
-            if keys and (key := _key(keys))[0] and not is_encrypted(keys):
-                unlocked(key[0], key[1])
+            if keys and (key := _key(keys)) and not is_encrypted(keys):
+                unlocked(key, None)
         except Failure as failure:
             name = "privateKey" if keys and keys.private_key else "privateKeyPath"
             yield Problem((*path, name), str(failure))
@@ -73,8 +74,8 @@ def is_encrypted(keys: KeySettings) -> bool:
 
 
 @cache
-def unlocked(text: str, passphrase: str | None) -> bytes:
-    """The key as OpenSSH reads it with no passphrase."""
+def unlocked(text: str, passphrase: str | None, *, openssh: bool = False) -> bytes:
+    """The key with no passphrase: as PKCS#8, which is the same text each time, or in OpenSSH's format."""
     from cryptography.exceptions import UnsupportedAlgorithm
     from cryptography.hazmat.primitives import serialization as keys
 
@@ -83,6 +84,8 @@ def unlocked(text: str, passphrase: str | None) -> bytes:
     load = keys.load_ssh_private_key if "BEGIN OPENSSH" in text else keys.load_pem_private_key
     try:
         key = load(text.encode(), passphrase.encode() if passphrase else None)
+        # This also refuses a kind of key that SSH has no use for.
+        for_openssh = key.private_bytes(keys.Encoding.PEM, keys.PrivateFormat.OpenSSH, keys.NoEncryption())
     except TypeError:
         raise Failure(
             "This key has no passphrase. Remove `passphrase`."
@@ -92,19 +95,23 @@ def unlocked(text: str, passphrase: str | None) -> bytes:
     except (ValueError, UnsupportedAlgorithm):
         cause = "The passphrase is wrong, or the key" if passphrase else "The key"
         raise Failure(f"{cause} is damaged or kept in hardware. {USE_AGENT}") from None
-    return key.private_bytes(keys.Encoding.PEM, keys.PrivateFormat.OpenSSH, keys.NoEncryption())
+    if openssh:
+        return for_openssh
+    return key.private_bytes(keys.Encoding.PEM, keys.PrivateFormat.PKCS8, keys.NoEncryption())
 
 
-def _key(keys: KeySettings, offline: bool = False) -> tuple[str | None, str | None]:
-    """The key's text, and its passphrase."""
+def _key(keys: KeySettings, offline: bool = False) -> str | None:
+    """The key's text, with no passphrase on it."""
     if not keys.has_key:
-        return None, None
+        return None
     if offline:
-        return SECRET_PLACEHOLDER, None
+        return SECRET_PLACEHOLDER
     text = keys.private_key.get_secret_value() if keys.private_key else _read(keys.private_key_path or "")
     passphrase = keys.passphrase.get_secret_value() if keys.passphrase else None
     # Line ends differ between the machines that hold one key, and a difference would reach every host.
-    return "".join(f"{line.strip()}\n" for line in text.strip().splitlines()), passphrase
+    text = "".join(f"{line.strip()}\n" for line in text.strip().splitlines())
+    # The provider cannot decrypt every format, PKCS#8 for one.
+    return unlocked(text, passphrase).decode() if passphrase and not is_encrypted(keys) else text
 
 
 def _read(name: str) -> str:

@@ -14,9 +14,8 @@ JOINING_TAINT = "gpuyard.io/joining"
 class Login:
     user: str
     port: int = 22
-    # None where an SSH agent has the key.
+    # With no passphrase on it. None where an SSH agent has the key.
     private_key: pulumi.Input[str] | None = None
-    passphrase: str | None = None
     # In authorized_keys form. Without it the machine is not verified.
     host_key: pulumi.Input[str] | None = None
 
@@ -37,4 +36,6 @@ class Machine:
     after: tuple[pulumi.Resource, ...] = ()
     bastion: Machine | None = None
     node_name: str | None = None
+    # The PCI addresses of the cards that Kubernetes does not get.
+    excluded_gpus: tuple[str, ...] = ()
     dead: bool = False

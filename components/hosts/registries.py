@@ -40,19 +40,42 @@ def authorities(registries: Registries) -> str:
     return _files({f"{name}.crt": registry.ca for name, registry in registries.items() if registry.ca})
 
 
+def falls_back(registries: Registries) -> bool:
+    """Whether a registry itself is tried after its mirrors."""
+    return "*" not in registries or registries["*"].fallback
+
+
+def _mirrors(registries: Registries, name: str) -> tuple[str, ...]:
+    """A registry's own mirrors, or else those of `*`, which runtimes skip where it has any setting."""
+    if registries[name].mirrors or "*" not in registries or _is_mirror(registries, name):
+        return registries[name].mirrors
+    return registries["*"].mirrors
+
+
+def _is_mirror(registries: Registries, name: str) -> bool:
+    return any(urlsplit(mirror).netloc == name for entry in registries.values() for mirror in entry.mirrors)
+
+
 def k3s_registries(registries: Registries) -> str:
-    configs: dict[str, dict[str, object]] = {
-        name: {"auth": login} for name, login in _logins(registries).items()
+    """k3s's registries.yaml."""
+    mirrors = {
+        name: {"endpoint": list(found)} for name in registries if (found := _mirrors(registries, name))
     }
-    for name, registry in registries.items():
+    # k3s always falls back to a registry that has a login or an authority.
+    used = {
+        name: entry
+        for name, entry in registries.items()
+        if falls_back(registries) or _is_mirror(registries, name)
+    }
+    configs: dict[str, dict[str, object]] = {name: {"auth": login} for name, login in _logins(used).items()}
+    for name, registry in used.items():
         if registry.ca:
             configs.setdefault(name, {})["tls"] = {"ca_file": f"{CA_FOLDER}/{name}.crt"}
-    mirrors = {name: {"endpoint": list(entry.mirrors)} for name, entry in registries.items() if entry.mirrors}
     return yaml.safe_dump({"mirrors": mirrors, "configs": configs})
 
 
 def containerd_logins(registries: Registries) -> str:
-    """TOML, whose strings are JSON's."""
+    """The logins, as tables of containerd's config. TOML's strings are JSON's."""
     return "".join(
         f'\n[plugins."io.containerd.grpc.v1.cri".registry.configs."{name}".auth]\n'
         + "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in login.items())
@@ -66,21 +89,30 @@ def containerd_hosts(registries: Registries) -> str:
     def trust(name: str) -> list[str]:
         return [f'ca = "{CA_FOLDER}/{name}.crt"'] if name in registries and registries[name].ca else []
 
+    def endpoint(mirror: str) -> Iterator[str]:
+        yield 'capabilities = ["pull", "resolve"]'
+        yield from trust(urlsplit(mirror).netloc)
+        if urlsplit(mirror).path:
+            # As in k3s, a mirror with a path has its `/v2` in that path.
+            yield "override_path = true"
+
     def hosts(name: str) -> Iterator[str]:
-        yield from trust(name)
-        for mirror in registries[name].mirrors:
-            yield from (f'[host."{mirror}"]', 'capabilities = ["pull", "resolve"]')
-            yield from trust(urlsplit(mirror).netloc)
-            if urlsplit(mirror).path:
-                # As in k3s, a mirror with a path has its `/v2` in that path.
-                yield "override_path = true"
+        mirrors = list(_mirrors(registries, name) if registries[name].ca else registries[name].mirrors)
+        if mirrors and not falls_back(registries):
+            # The server is tried last, and is the registry itself unless one is named.
+            last = mirrors.pop()
+            yield from (f'server = "{last}"', *endpoint(last))
+        else:
+            yield from trust(name)
+        for mirror in mirrors:
+            yield from (f'[host."{mirror}"]', *endpoint(mirror))
 
     texts = {"_default" if name == "*" else name: "\n".join(hosts(name)) for name in registries}
     return _files({name: text for name, text in texts.items() if text})
 
 
 def proxy_values(settings: HostCluster) -> dict[str, str]:
-    """Nodes' addresses are not among the exceptions: a list of them would change with every new host."""
+    """The proxy and its exceptions. Nodes are not among those: the list would change with each new host."""
     if not settings.proxy:
         return {"PROXY": "", "NO_PROXY_FOR": ""}
     direct = ("localhost", "127.0.0.1", settings.pod_cidr, settings.service_cidr, ".svc", ".cluster.local")
@@ -91,7 +123,7 @@ def proxy_values(settings: HostCluster) -> dict[str, str]:
 
 
 def proxy_environment(settings: HostCluster, prefix: str = "") -> str:
-    """For containerd alone. The API server must reach kubelets and webhooks directly."""
+    """The proxy's variables, for containerd alone: the API server must reach kubelets directly."""
     url, direct = proxy_values(settings).values()
     names = {"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": direct} if url else {}
     return "\n".join(f'{prefix}{name}="{value}"' for name, value in names.items())

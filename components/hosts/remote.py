@@ -6,6 +6,7 @@ from typing import Any
 import pulumi
 from pulumi_command import remote
 
+from . import watchdog
 from .machine import Machine
 from .scripts import Values, assignments, command
 
@@ -15,8 +16,9 @@ DIAL_SECONDS = 10
 
 
 def connection(machine: Machine, *, may_be_booting: bool = False) -> remote.ConnectionArgs:
-    proxy = remote.ProxyConnectionArgs(**_hop(machine.bastion, FEW_DIALS)) if machine.bastion else None
     dials = BOOT_DIALS if may_be_booting or machine.vm else FEW_DIALS
+    # The bastion may be one of the hosts, and so be booting too.
+    proxy = remote.ProxyConnectionArgs(**_hop(machine.bastion, dials)) if machine.bastion else None
     return remote.ConnectionArgs(**_hop(machine, dials), proxy=proxy)
 
 
@@ -26,7 +28,6 @@ def _hop(machine: Machine, dials: int) -> dict[str, Any]:
         "port": machine.login.port,
         "user": machine.login.user,
         "private_key": machine.login.private_key,
-        "private_key_password": machine.login.passphrase,
         "host_key": machine.login.host_key,
         "dial_error_limit": dials,
         "per_dial_timeout": DIAL_SECONDS,
@@ -58,7 +59,7 @@ def run(
     **arguments: Any,
 ) -> remote.Command:
     """An idempotent script. It has no `delete`, so no replacement of it can uninstall a live node."""
-    return remote.Command(
+    made = remote.Command(
         name,
         connection=connection(machine, may_be_booting=may_be_booting),
         add_previous_output_in_env=False,
@@ -66,3 +67,9 @@ def run(
         opts=opts,
         **arguments,
     )
+    if machine.vm is None and not pulumi.runtime.is_dry_run():
+        after: Any = pulumi.Output.from_input(opts.depends_on or [])
+        done = after.apply(lambda resources: pulumi.Output.all(*(each.urn for each in resources)))
+        pending = watchdog.Pending(machine, name.rpartition("-")[2], may_be_booting)
+        watchdog.watch(pending, pulumi.Output.all(done, *arguments.values()), made.urn)
+    return made

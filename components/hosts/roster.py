@@ -105,6 +105,9 @@ class Roster(dynamic.Resource, module="gpuyard", name="Roster"):
     # Hosts whose settings have changed since they joined. They stay listed, so that a rollout that was
     # interrupted goes on in the same order.
     restarted: pulumi.Output[list[str]]
+    # The SDK seeks a cycle by walking all that a dependency depends on: for each host, every probe. The
+    # roster is made before all that wait for it, so it is in no cycle, and the walk may end here.
+    _direct_computed_dependencies = property(lambda _: set(), lambda _, __: None)
 
     def __init__(self, name: str, props: dict[str, Any], opts: pulumi.ResourceOptions) -> None:
         super().__init__(RosterStep(), name, props | {"lead": None, "restarted": None}, opts)

@@ -11,13 +11,13 @@ Values = Mapping[str, object]
 
 @cache
 def script(*parts: str) -> str:
-    """Comments are left out, since the state holds a copy for every host."""
+    """The parts as one script, without comments, since the state holds a copy for every host."""
     text = "".join(files(__package__).joinpath("shell", f"{part}.sh").read_text() for part in parts)
     return re.sub(r"(?m)^ *(#.*)?\n", "", text) + 'main "$@"\n'
 
 
 def assignments(values: Values) -> list[str]:
-    """True is "1"; false and None are empty, as the shell likes them."""
+    """The values as shell assignments. True is "1"; false and None are empty."""
     texts = {
         name: "1" if value is True else "" if value is None or value is False else value
         for name, value in values.items()
@@ -26,6 +26,6 @@ def assignments(values: Values) -> list[str]:
 
 
 def command(name: str, text: str | None, values: Values) -> str:
-    """Nothing in it may be secret: it shows in process lists and errors. With no text, that is on stdin."""
+    """A command line, which may hold no secret: errors show it. With no text, the script is on stdin."""
     code = '"$(cat)"' if text is None else shlex.quote(text)
     return " ".join(["bash -c", code, f"gpuyard-{name}", *assignments(values)])

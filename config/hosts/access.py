@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import model_validator
 
 from ..base import Model, Secret, Text
-from .values import Address, HostKey, Ip, NodeName, Port, User
+from .values import Address, HostKey, Ip, NodeName, PciAddress, Port, User
 
 
 class KeySettings(Model):
@@ -76,6 +76,8 @@ class Host(Addressed):
     """Its name in Kubernetes. Its hostname unless given. Fixed once it has joined."""
     id: NodeName | None = None
     """What tells this machine from others; its address unless given. Set it to keep a host that moves."""
+    exclude_gpus: tuple[PciAddress, ...] = ()
+    """Cards to keep out of Kubernetes, such as a display's, by PCI address. A change reboots the host."""
     dead: bool = False
     """Drops the host from the cluster without reaching it."""
 

@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 
 MAX_HOSTS = 2000
 TOO_MANY = f"The limit is {MAX_HOSTS} hosts. Split them over several clusters."
+OWN_PUBLIC_ADDRESS = (
+    "Each WireGuard node needs a public address of its own. Give it one, or put all hosts on a VPN such as "
+    "Tailscale, and give each its `privateAddress` there."
+)
 
 
 @dataclass(frozen=True)
@@ -52,8 +56,17 @@ def problems(cluster: HostCluster, stack: Stack) -> Iterator[Problem]:
         cure = "A backup is restored to a lone server. List one, and add the others afterwards."
         yield Problem(("cluster", "restoreFrom"), cure, uses=("pools",))
     if (any_registry := cluster.registries.get("*")) and (any_registry.username or any_registry.ca):
-        cure = "`*` takes only `mirrors`. Put a login or `ca` under the registry's own name."
+        cure = "`*` takes only `mirrors` and `fallback`. Put a login or `ca` under the registry's own name."
         yield Problem(("cluster", "registries", "*"), cure)
+    for name, registry in cluster.registries.items():
+        if not registry.fallback and not (name == "*" and registry.mirrors):
+            cure = "This is one choice for all registries. Put it under `*`, beside that entry's `mirrors`."
+            yield Problem(("cluster", "registries", name, "fallback"), cure)
+    gpu_pools = {pool.name for pool in stack.layout if pool.gpu and not pool.gpu.is_jetson}
+    for entry in listed:
+        if entry.host.exclude_gpus and entry.pool not in gpu_pools:
+            cure = "Its pool has no PCI card to keep out of Kubernetes. Remove this key."
+            yield Problem((*entry.path, "excludeGpus"), cure)
 
 
 def warnings(cluster: HostCluster, stack: Stack) -> Iterator[str]:

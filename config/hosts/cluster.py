@@ -112,13 +112,22 @@ class HostCluster(ClusterSettings, ec2.Ec2Cluster):
                 yield checks.Listed(name, index, host, settings.is_server)
 
     def server_count(self, stack: Stack) -> int:
-        """With those that are dead, which are listed until they are replaced."""
+        """How many servers there are, with the dead ones, which are listed until they are replaced."""
         pools = stack.pools_as(HostPool)
         live = sum(pool.max for pool in stack.layout if pools[pool.name].is_server)
         return live + sum(entry.is_server and entry.host.dead for entry in self.listed(stack))
 
     def uses_wireguard(self, stack: Stack) -> bool:
         return self.network == "wireguard"
+
+    def tunnels_between_public_addresses(self, stack: Stack) -> bool:
+        """Whether nodes find each other by the addresses that the stack lists, and not by their own."""
+        return False
+
+    @property
+    def loses_vxlan(self) -> bool:
+        """Whether pods' traffic stops for good when the interface below it is made anew, as a VPN's is."""
+        return False
 
     def problems(self, stack: Stack) -> Iterator[Problem]:
         yield from checks.problems(self, stack)

@@ -7,11 +7,12 @@ from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from ..base import SECRET_PLACEHOLDER, AnyCase, Int, Model, Secret, Text, matching
 from ..pins import hosts as pins
+from ..versions import numbers
 from .values import Url
 
 
 def _safe_toolkit(version: str) -> str:
-    if [*map(int, version.split("."))] < [*map(int, pins.OLDEST_SAFE_TOOLKIT.split("."))]:
+    if numbers(version) < numbers(pins.OLDEST_SAFE_TOOLKIT):
         raise ValueError(f"This release lets containers escape. Use {pins.OLDEST_SAFE_TOOLKIT} or later.")
     return version
 
@@ -44,6 +45,8 @@ class Registry(Model):
         | None
     ) = None
     """The certificate of a private authority that signed the registry's."""
+    fallback: bool = True
+    """Under `*`: false keeps nodes from trying any registry itself when its mirrors lack an image."""
 
     @model_validator(mode="after")
     def _whole_login(self) -> "Registry":
@@ -70,10 +73,17 @@ class Downloads(Model):
 
 class NvidiaSettings(Model):
     driver_branch: Annotated[Int, Field(ge=535, le=999)] = pins.DRIVER_BRANCH
-    """The driver for hosts that have none. A working driver is always kept."""
+    """The driver for hosts that have none, or the nearest that knows their cards. One that works is kept."""
     toolkit_version: Annotated[
         str,
-        matching(r"\d+\.\d+\.\d+", 'Give one exact version, such as "1.20.0".'),
+        matching(r"\d+\.\d+\.\d+", 'Give one exact version, such as "1.20.2".'),
         AfterValidator(_safe_toolkit),
     ] = pins.TOOLKIT
     """NVIDIA's container toolkit."""
+
+    @property
+    def toolkit_revision(self) -> str:
+        """The toolkit in a host's revision. A newly pinned patch release is installed with no drain."""
+        if "toolkit_version" in self.model_fields_set:
+            return self.toolkit_version
+        return f"{self.toolkit_version.rpartition('.')[0]}.0"

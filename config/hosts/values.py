@@ -69,6 +69,14 @@ def _host_key(text: str) -> str:
     )
 
 
+def _pci_address(value: Any) -> str:
+    """The address as the kernel spells it, from what `lspci` or `nvidia-smi` shows."""
+    found = re.fullmatch(r"(?:([0-9a-f]{4,8}):)?([0-9a-f]{2}:[0-9a-f]{2}\.[0-7])", str(value).strip().lower())
+    if not found:
+        raise ValueError('Give the PCI address that `lspci` or `nvidia-smi` shows, in quotes: "01:00.0".')
+    return f"{int(found[1] or '0', 16):04x}:{found[2]}"
+
+
 def _trimmed(value: Any) -> Any:
     return value.strip().rstrip("/") if isinstance(value, str) else value
 
@@ -76,6 +84,7 @@ def _trimmed(value: Any) -> Any:
 Address = Annotated[str, AnyCase, AfterValidator(_address)]
 Ip = Annotated[str, AnyCase, AfterValidator(_ip)]
 Range = Annotated[str, AfterValidator(_range)]
+PciAddress = Annotated[str, BeforeValidator(_pci_address)]
 Port = Annotated[Int, Field(ge=1, le=65535)]
 HostKey = Annotated[str, AfterValidator(_host_key)]
 User = Annotated[str, matching(r"[\w][\w.@-]{0,63}", "Not a login name. Write one like `ubuntu`.")]

@@ -1,20 +1,22 @@
 """k3s on machines that SSH reaches."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
 from ..base import AnyCase, Model
+from ..hosts.checks import OWN_PUBLIC_ADDRESS, Listed, some
 from ..hosts.cluster import HostCluster
 from ..hosts.sources import Downloads, Sha256
-from ..hosts.values import Url, is_private
+from ..hosts.values import Url, as_ip, is_private
 from ..nodes import INSTANCE_TYPE_LABEL
 from ..pins import hosts as pins
 from ..pools import Reserved
-from ..problems import Problem
+from ..problems import Problem, key_name
 from ..stack import Stack
+from ..versions import numbers
 
 MAX_SERVERS = 7
 
@@ -52,6 +54,13 @@ class K3sCluster(HostCluster):
         hosts = (entry.host for entry in self.listed(stack))
         return not all(host.private_address or is_private(host.address) for host in hosts)
 
+    def tunnels_between_public_addresses(self, stack: Stack) -> bool:
+        return self.uses_wireguard(stack)
+
+    @property
+    def loses_vxlan(self) -> bool:
+        return numbers(self.exact_release) < numbers(pins.K3S_RESTORES_VXLAN.get(self.version, ""))
+
     def problems(self, stack: Stack) -> Iterator[Problem]:
         yield from super().problems(stack)
         if not re.fullmatch(rf"v{re.escape(self.version)}\.\d+\+k3s\d+", self.exact_release):
@@ -62,11 +71,33 @@ class K3sCluster(HostCluster):
             yield Problem(("pools",), cure)
         elif servers > MAX_SERVERS:
             yield Problem(("pools",), f"The limit is {MAX_SERVERS} servers. Make the others workers.")
+        if self.uses_wireguard(stack):
+            yield from _shared_addresses(self.listed(stack))
 
     def warnings(self, stack: Stack) -> Iterator[str]:
         yield from super().warnings(stack)
         if (servers := self.server_count(stack)) % 2 == 0:
             yield f"{servers} servers survive no more failures than {servers - 1}. Have an odd number."
+        hosts = [entry.host for entry in self.listed(stack) if entry.is_server and not entry.host.dead]
+        public = [
+            h.address for h in hosts if as_ip(h.address) and not (h.private_address or is_private(h.address))
+        ]
+        if len(hosts) > 1 and public:
+            yield (
+                "Servers need a shared network for etcd, which WireGuard does not carry. If NAT lies between "
+                f"{some(public)}, give each a `privateAddress` on such a network, or have one server."
+            )
+
+
+def _shared_addresses(listed: Iterable[Listed]) -> Iterator[Problem]:
+    """WireGuard nodes behind one address. A loopback address is a tunnel to SSH, and no node's."""
+    seen: dict[str, Listed] = {}
+    for entry in listed:
+        address = entry.host.address
+        if entry.host.dead or address == "localhost" or address.startswith("127."):
+            continue
+        if (first := seen.setdefault(address, entry)) is not entry:
+            yield Problem(entry.path, f"{key_name(first.path)} has the same address. {OWN_PUBLIC_ADDRESS}")
 
 
 SETTINGS = K3sCluster

@@ -1,12 +1,15 @@
 """One k3s server and its workers, through failures and edits. Each test goes on from the one before."""
 
 import json
+import re
 import threading
 from base64 import b64encode
 
 import pytest
 import yaml
+from cryptography.hazmat.primitives import serialization as keys
 
+from gpuyard.components.hosts.watchdog import SILENCE_VARIABLE
 from gpuyard.components.kube import wait_for
 from support.hosts import AMPERE, LAB_ADDRESS, USER, Lab, new_key
 from support.hosts_site import Site, taints
@@ -90,7 +93,7 @@ def test_a_host_that_drops_during_its_install_fails_the_run(site):
 
     dropper = threading.Thread(target=drop)
     dropper.start()
-    assert f"{extra.address}-prepare" in site.refused()
+    assert re.search(rf"Command .*{extra.address}-(prepare|install).* failed", site.refused())
     dropper.join()
     extra.start()
     extra.wait()
@@ -144,7 +147,15 @@ def test_a_new_ssh_key_and_a_bastion_restart_nothing(site):
     for host in hosts:
         host.run(f"echo {public} > ~{USER}/.ssh/authorized_keys")
     site.cluster["ssh"] = {"user": USER, "bastion": site.lab.hosts["server"].entry}
-    site.secrets["gpuyard:cluster.ssh.privateKey"] = (site.lab.folder / "new-key").read_text()
+    # The provider cannot read this format itself.
+    key = keys.load_ssh_private_key((site.lab.folder / "new-key").read_bytes(), None)
+    locked = key.private_bytes(
+        keys.Encoding.PEM, keys.PrivateFormat.PKCS8, keys.BestAvailableEncryption(b"open")
+    )
+    site.secrets |= {
+        "gpuyard:cluster.ssh.privateKey": locked.decode(),
+        "gpuyard:cluster.ssh.passphrase": "open",
+    }
     assert {op for op, _, _ in site.save().changes()} == {"update"}
     site.up()
     assert [starts(host) for host in hosts] == before
@@ -180,8 +191,54 @@ def test_another_machine_cannot_take_the_place_of_the_only_server(site):
     site.pools["control"]["hosts"] = kept
 
 
+def test_a_host_that_sends_no_banner_is_given_up(site):
+    late = site.lab.boot("late", gpus=[AMPERE])
+    site.pools["a100"]["hosts"].append(late.entry)
+    site.project.env[SILENCE_VARIABLE] = "16"
+    late.run("systemctl kill --signal STOP ssh")
+    assert f"{late.address}: Gave up on its probe" in site.refused()
+    late.run("systemctl kill --signal CONT ssh")
+
+
+def test_a_host_that_drops_off_behind_the_bastion_is_given_up(site):
+    late = site.lab.hosts["late"]
+    hold = site.lab.site / f"hold-{late.address}"
+    hold.touch()
+
+    def unplug():
+        wait_for(
+            lambda: any(f"{late.address} " in line and ".deb" in line for line in site.lab.requests()), 300
+        )
+        site.lab.network.ip(f"link set {late.port} nomaster")
+
+    dropper = threading.Thread(target=unplug)
+    dropper.start()
+    assert f"{late.address}: Gave up on its prepare" in site.refused()
+    dropper.join()
+    hold.unlink()
+    late.power_off()
+    site.lab.network.ip(f"link set {late.port} master lab")
+    late.start()
+    late.wait()
+    del site.project.env[SILENCE_VARIABLE]
+
+
+def test_a_host_behind_the_bastion_joins_after_a_slow_reboot_with_its_data_on_another_disk(site):
+    late = site.lab.hosts["late"]
+    slow = "/etc/systemd/system/systemd-user-sessions.service.d/slow.conf"
+    late.run(f"install -D -m 644 /dev/stdin {slow}", input="[Service]\nExecStartPre=/bin/sleep 8")
+    late.run("install -D /dev/stdin /etc/rancher/k3s/config.yaml.d/mine.yaml", input="data-dir: /srv/big")
+    late.run("mkdir -p /srv/big/agent/containerd; touch /srv/big/mine")
+    site.up()
+    assert "late" in site.ready() and late.run("grep -c ^boot /var/log/stand-ins.log") == "3"
+    assert late.has("/var/lib/rancher/k3s/agent/kubelet.kubeconfig"), "where add-ons look"
+    late.run("cd /srv/big/agent; mount -t tmpfs tmpfs containerd; touch containerd/image")
+
+
 def test_destroy_uninstalls_every_host(site):
     site.save().destroy()
+    left = site.lab.hosts["late"].run("mountpoint -q /srv/big/agent/containerd; cd /srv/big; find . -type f")
+    assert left == "./mine"
     for host in site.lab.hosts.values():
         assert not host.has("/usr/local/bin/k3s") and not host.has("/etc/rancher/k3s")
         assert host.run("pgrep --list-name 'k3s|kube|etcd'", check=False) == ""

@@ -2,6 +2,7 @@
 
 import pytest
 
+from gpuyard.components.kube import wait_for
 from gpuyard.config.pins.hosts import K3S_RELEASES
 from support.hosts import Lab
 from support.hosts_site import Site
@@ -47,14 +48,14 @@ def test_workers_are_prepared_beside_the_server(site):
     assert max(span(site, name)[0] for name in WORKERS) < span(site, "s2")[1]
 
 
-def test_one_server_grows_to_three_and_no_other_host_is_reached(site):
+def test_one_server_grows_to_three_and_no_other_host_is_changed(site):
     site.pools["control"]["hosts"] = entries(site.lab, *SERVERS)
     commands = [name for _, kind, name in site.save().changes() if kind == "command:remote:Command"]
-    assert {name.split("-")[1] for name in commands} == {
+    assert {name.split("-")[1] for name in commands if not name.endswith("-peers")} == {
         site.lab.hosts[name].address for name in ("s1", "s3")
     }
     site.up()
-    assert site.reached == {"s1", "s3"}
+    assert site.reached == set(SERVERS)
     assert etcd_members(site.lab.hosts["s1"]) == set(SERVERS)
 
 
@@ -67,7 +68,8 @@ def test_the_order_of_hosts_does_not_matter(site):
 def test_a_skipped_minor_is_refused_by_the_preview_and_by_the_hosts(site):
     site.cluster["version"] = "1.36"
     assert "skips a minor" in site.save().run("preview", check=False).output
-    assert "Set gpuyard:cluster.version to 1.35 first" in site.refused()
+    assert f"The cluster runs {K3S_RELEASES['1.34']}" in site.refused()
+    assert {call["name"].rpartition("-")[2] for call in site.ssh} == {"probe"}
 
 
 def test_an_upgrade_takes_the_servers_and_then_each_drained_worker_in_turn(site):
@@ -108,6 +110,18 @@ def test_the_reimaged_founder_joins_and_founds_nothing(site):
     site.up()
     assert site.reached == {"s2"}
     assert etcd_members(site.lab.hosts["s2"]) == set(SERVERS)
+
+
+def test_a_server_that_leaves_etcd_and_is_not_uninstalled_stays_out_until_it_is_listed_again(site):
+    """As a VM on EC2 runs on until it is terminated."""
+    leaver, entry = site.lab.hosts["s2"], site.pools["control"]["hosts"][1]
+    entry["dead"] = True
+    site.up()
+    assert wait_for(lambda: leaver.run("systemctl is-active k3s", check=False) == "inactive", 120, 1)
+    assert etcd_members(site.lab.hosts["s1"]) == {"s1", "s3"}
+    del entry["dead"]
+    site.up()
+    assert etcd_members(site.lab.hosts["s1"]) == set(SERVERS)
 
 
 def test_three_servers_shrink_to_one_that_was_not_the_lead(site):

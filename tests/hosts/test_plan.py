@@ -5,9 +5,11 @@ import shlex
 import subprocess
 import tomllib
 from base64 import b64decode
+from hashlib import sha256
 
 import pytest
 import yaml
+from pulumi.runtime import resource_cycle_breaker
 
 from gpuyard.components.clusters import k3s, kubeadm
 from gpuyard.components.hosts import registries
@@ -65,6 +67,35 @@ def test_nothing_changes_before_every_probe_and_new_workers_do_not_wait_for_each
     assert not graph.waits_for(other, prepare)
 
 
+def test_the_command_that_reads_the_kubeconfig_is_the_released_one():
+    """While it changes, a preview knows nothing of the cluster."""
+    line = planned(stack("k3s")).one("Command", "main-access").inputs["create"]
+    assert sha256(line.encode()).hexdigest().startswith("f3fb75ebe9e70b0e")
+
+
+def test_a_host_is_drained_for_a_toolkit_or_a_card_that_the_stack_names_and_gets_its_cards_driver():
+    config = stack("k3s", nvidia={"toolkitVersion": "1.20.1"})
+    config["pools"]["l4"]["gpu"]["model"] = "rtx-pro-4500-server"
+    config["pools"]["l4"]["hosts"][1] = {"address": "gpu1", "excludeGpus": ["01:00.0"]}
+    graph = planned(config)
+    plain, excluding = (graph.one("Enrolment", f"main-gpu{n}-enrolment").inputs["restartsOn"] for n in "01")
+    assert plain["toolkit"] == "1.20.1" and plain["settings"] != excluding["settings"]
+    assert "DRIVER_BRANCH=595" in graph.one("Command", "main-gpu0-prepare").inputs["create"]
+
+
+def test_the_search_for_cycles_grows_in_step_with_the_hosts(monkeypatch):
+    visits, dependencies_of = [], resource_cycle_breaker._deps
+    monkeypatch.setattr(resource_cycle_breaker, "_deps", lambda it: visits.append(it) or dependencies_of(it))
+
+    def count(workers):
+        visits.clear()
+        planned(stack("k3s", workers))
+        return len(visits)
+
+    few, more, most = count(2), count(6), count(10)
+    assert most - more == pytest.approx(more - few, rel=0.05)
+
+
 def test_the_state_grows_in_step_with_the_hosts():
     def size(workers):
         resources = planned(stack("kubeadm", workers)).plan.resources
@@ -72,7 +103,7 @@ def test_the_state_grows_in_step_with_the_hosts():
 
     few, more, most = size(2), size(5), size(8)
     assert most - more == pytest.approx(more - few, rel=0.001)
-    assert (most - more) / 3 < 48_000
+    assert (most - more) / 3 < 52_000
 
 
 @pytest.mark.parametrize("target", TARGETS)

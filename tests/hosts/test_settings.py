@@ -26,6 +26,10 @@ def stack(*workers, servers=("10.0.0.1",), target="k3s", **cluster):
     return {"cluster": {"target": target, **cluster}, "pools": pools}
 
 
+def behind(address):
+    return [{"address": address, "port": port, "id": f"vm{port}"} for port in (2201, 2202)]
+
+
 @pytest.mark.parametrize(
     ("config", "key", "cure"),
     [
@@ -55,6 +59,10 @@ def stack(*workers, servers=("10.0.0.1",), target="k3s", **cluster):
         (stack(nvidia={"toolkitVersion": "1.17.8"}), "gpuyard:cluster.nvidia.toolkitVersion", "escape"),
         (stack(downloads={"k3s": "https://me:pw@m"}), "gpuyard:cluster.downloads.k3s", "credentials"),
         (stack(proxy={"url": "proxy:3128"}), "gpuyard:cluster.proxy.url", "http://proxy"),
+        (stack(registries={"r": {"fallback": False}}), "gpuyard:cluster.registries.r.fallback", "under `*`"),
+        (stack({"address": "a", "excludeGpus": [60.0]}), f"{FIRST}.excludeGpus[0]", "in quotes"),
+        (stack({"address": "a", "excludeGpus": ["01:00.0"]}), f"{FIRST}.excludeGpus", "no PCI card"),
+        (stack(*behind("203.0.113.9")), "gpuyard:pools.cpu.hosts[1]", "a public address of its own"),
         (stack(registries={"r": {"username": "me"}}), "gpuyard:cluster.registries.r", "both"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -84,6 +92,27 @@ def test_hosts_are_taken_as_they_are_pasted(text):
 def test_k3s_encrypts_unless_every_host_is_on_a_private_network(worker, wireguard):
     checked = parse(stack(worker))
     assert checked.cluster.uses_wireguard(checked) is wireguard
+
+
+def test_hosts_may_share_an_address_that_is_only_the_way_to_ssh():
+    private = [host | {"privateAddress": f"10.0.0.{host['port'] % 100 + 1}"} for host in behind("203.0.113.9")]
+    for config in (stack(*private), stack(*behind("127.0.0.1"))):
+        assert len(parse(config).pools["cpu"].hosts) == 2
+
+
+def test_servers_with_only_public_addresses_are_warned_of():
+    def warned(*servers):
+        return any("Servers need a shared network" in line for line in parse(stack(servers=servers)).warnings())
+
+    assert warned("198.51.100.5", "203.0.113.6", "192.0.2.7")
+    assert not warned("198.51.100.5") and not warned("10.0.0.1", "10.0.0.2", "10.0.0.3")
+
+
+@pytest.mark.parametrize("spelt", ["3B:00.0", "0000:3b:00.0", " 00000000:3B:00.0"])
+def test_a_card_is_named_as_any_tool_shows_it(spelt):
+    config = stack({"address": "a", "excludeGpus": [spelt]})
+    config["pools"]["cpu"]["gpu"] = {}
+    assert parse(config).pools["cpu"].hosts[0].exclude_gpus == ("0000:3b:00.0",)
 
 
 def test_only_hosts_without_a_pinned_key_are_warned_of():
@@ -130,3 +159,11 @@ def test_a_key_saved_on_windows_is_the_same_key(tmp_path):
     (tmp_path / "key").write_text(private(), "utf-8-sig", newline="\r\n")
     (machine,) = listed.machines(parse(stack(ssh={"privateKeyPath": str(tmp_path / "key")})))
     assert machine.login.private_key == (tmp_path / "key").read_text("utf-8-sig")
+
+
+@pytest.mark.parametrize("form", [keys.PrivateFormat.PKCS8, keys.PrivateFormat.OpenSSH])
+def test_the_provider_gets_a_key_with_no_passphrase_and_the_same_text_each_time(form):
+    locked = KEY.private_bytes(keys.Encoding.PEM, form, keys.BestAvailableEncryption(b"open")).decode()
+    (machine,) = listed.machines(parse(stack(ssh={"privateKey": locked, "passphrase": "open"})))
+    plain = KEY.private_bytes(keys.Encoding.PEM, keys.PrivateFormat.PKCS8, keys.NoEncryption())
+    assert machine.login.private_key == plain.decode()

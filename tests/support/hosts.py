@@ -32,6 +32,8 @@ SITE = f"http://{LAB_ADDRESS}:8000"
 USER = "ops"
 # PCI class and device id.
 AMPERE, PASCAL, NVSWITCH = "0x030200:0x20b0", "0x030000:0x1b06", "0x068000:0x1af1"
+# The one card that needs driver 595.
+BLACKWELL = "0x030200:0x2c3a"
 
 
 def _run(*arguments, check=True, **options):
@@ -167,9 +169,11 @@ class Host:
         self.host_key = new_key(self.folder / "host_key")
         self.entry = {"address": self.address, "hostKey": self.host_key}
         self.network, self.process, self.cgroups = Network(), None, []
+        # Its port on the lab's bridge.
+        self.port = f"host{number}"
         lab.network.ip(
-            f"link add host{number} type veth peer name eth0 netns {self.network.holder.pid}",
-            f"link set host{number} master lab up",
+            f"link add {self.port} type veth peer name eth0 netns {self.network.holder.pid}",
+            f"link set {self.port} master lab up",
         )
         self.network.ip(
             f"address add {self.address}/24 dev eth0",

@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # Starts every script. Values arrive as NAME=value arguments, and secret ones as assignments on stdin.
+# The script that reads the kubeconfig has it too: after any change here, users' previews know no cluster.
 set -Eeuo pipefail
 export LC_ALL=C PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/nvidia/bin
 STATE=/etc/gpuyard

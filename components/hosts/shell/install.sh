@@ -21,7 +21,7 @@ require_backup() {
 
 claim() {
   if [[ $(recorded cluster) != "$CLUSTER_ID" ]]; then
-    if [[ -n $(recorded cluster) ]] || has_cluster; then
+    if [[ -n $(recorded cluster) ]] || runs_kubernetes; then
       fail "It is in another cluster. Uninstall that first."
     fi
     refuse_to_start_over
@@ -34,12 +34,20 @@ claim() {
 }
 
 check_driver() {
+  local address
   [[ ! -e $REBOOT_DUE ]] || fail "The NVIDIA driver needs a reboot that has not happened. Reboot the host."
-  if ((GPUS)) && [[ -z $JETSON ]] && ! timeout 120 nvidia-smi -L >>"$LOG" 2>&1; then
+  ((GPUS)) && [[ -z $JETSON ]] || return 0
+  step "make NVIDIA's device nodes" systemctl start gpuyard-nvidia
+  if ! timeout 120 nvidia-smi -L >>"$LOG" 2>&1 || [[ ! -e /dev/nvidia-uvm ]]; then
     log_tail
     { journalctl --no-pager --dmesg --output cat --lines 15 --grep 'NVRM|nvidia|nouveau' 2>&1 || true; } | scrubbed
-    fail "The NVIDIA driver does not work. Mend it until \`nvidia-smi\` lists the GPUs, and run \`pulumi up\` again."
+    fail "The NVIDIA driver does not work. Mend it until \`nvidia-smi\` lists the GPUs and \`modprobe nvidia-uvm\`" \
+      "succeeds, and run \`pulumi up\` again."
   fi
+  for address in ${EXCLUDED_GPUS:-}; do
+    [[ $(readlink "/sys/bus/pci/devices/$address/driver") != */nvidia ]] || fail "NVIDIA's driver took the excluded" \
+      "GPU $address early in the boot. Take nvidia out of the initramfs and of /etc/modules-load.d, and reboot."
+  done
 }
 
 main() {

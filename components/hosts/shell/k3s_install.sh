@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # k3s's own installer is not used: nothing verifies it, it waits for ever, and it misses config changes.
 K3S=/usr/local/bin/k3s
-DATA=/var/lib/rancher/k3s/server
+FOLDER=$(k3s_data)
+DATA=$FOLDER/server
 SETTINGS=/etc/rancher/k3s
 
 write_settings() {
@@ -14,9 +15,37 @@ write_settings() {
   put "/etc/systemd/system/$UNIT.service" 644 "$SERVICE"
 }
 
+# Add-ons, and the script that reads the kubeconfig, know only the default folder.
+link_data() {
+  mkdir -p "$FOLDER" "${K3S_DEFAULT%/*}"
+  [[ ! $FOLDER -ef $K3S_DEFAULT ]] || return 0
+  if [[ -e $K3S_DEFAULT/agent/kubelet.kubeconfig ]]; then
+    [[ -e $FOLDER/agent/kubelet.kubeconfig ]] || fail "k3s's \`data-dir\` is $FOLDER, and this node's data is in" \
+      "$K3S_DEFAULT. Stop k3s and move the data there, or take the setting back."
+    return
+  fi
+  find "$K3S_DEFAULT" -xdev -type d -empty -delete 2>/dev/null || true
+  step "link $K3S_DEFAULT to k3s's data-dir" ln -sfT "$FOLDER" "$K3S_DEFAULT"
+  record data-dir "$FOLDER"
+}
+
+# A server that etcd has removed leaves a tombstone and exits. Started again, it would join as a new member.
+stay_out_once_removed() {
+  local file=/etc/systemd/system/k3s.service.d/gpuyard.conf text
+  text=$'[Service]\nExecCondition=/usr/bin/test ! -e "'${DATA//%/%%}'/db/etcd/tombstone"'
+  if [[ $(cat "$file" 2>/dev/null) != "$text" ]]; then
+    put "$file" 644 "$text"
+    systemctl daemon-reload
+  fi
+  # The stack lists it anew.
+  [[ ! -e $DATA/db/etcd/tombstone || $JOIN == *cluster-init* ]] || rm -r "$DATA/db/etcd"
+}
+
 place_binary() {
   local tool fetched=/var/lib/gpuyard/k3s-$RELEASE
-  [[ -x $fetched ]] || fail "$fetched is gone: was the host reimaged? Give it \`dead: true\` for one \`up\`."
+  [[ -e /etc/sysctl.d/90-gpuyard.conf ]] ||
+    fail "It is no longer prepared: was it reimaged? Give it \`dead: true\` for one \`up\`."
+  fetch_k3s
   if ! cmp --silent "$fetched" "$K3S"; then
     cp "$fetched" "$K3S.new"
     mv "$K3S.new" "$K3S"
@@ -26,7 +55,7 @@ place_binary() {
 }
 
 # What must happen to a server's data while k3s is stopped.
-tend_data() {
+restore_or_renew() {
   if [[ ! -e $STATE/joined && -n $RESTORE_FROM ]]; then
     require_backup
     step "restore $RESTORE_FROM" "$K3S" server --cluster-reset "--cluster-reset-restore-path=$RESTORE_FROM"
@@ -37,11 +66,13 @@ tend_data() {
 
 install_kubernetes() {
   local wanted started=
+  link_data
   [[ -d $DATA/db ]] || refuse_to_start_over
   if [[ -s $DATA/token && $(<"$DATA/token") != *":${SERVER_TOKEN:-}" ]]; then
     fail "The stack's server token is not the one that this cluster's data is encrypted with. Restore the state."
   fi
   write_settings
+  [[ $ROLE != server ]] || stay_out_once_removed
   place_binary
   wanted="$RELEASE $RENEWAL $(digest "$SETTINGS"/{config.yaml,registries.yaml,containerd.env} "$STATE"/ca/* \
     "/etc/systemd/system/$UNIT.service")"
@@ -49,7 +80,7 @@ install_kubernetes() {
     step "enable $UNIT" systemctl enable "$UNIT"
     systemctl daemon-reload
     step "stop $UNIT" systemctl stop "$UNIT"
-    [[ $ROLE != server ]] || tend_data
+    [[ $ROLE != server ]] || restore_or_renew
     record release "$RELEASE"
     systemctl start --no-block "$UNIT"
     started=1
@@ -62,5 +93,5 @@ install_kubernetes() {
   record joined yes
   record running "$wanted"
   [[ -z $started ]] || await "$UNIT" "the node is not Ready." \
-    is_ready "$K3S" kubectl --kubeconfig /var/lib/rancher/k3s/agent/kubelet.kubeconfig
+    is_ready "$K3S" kubectl --kubeconfig "$FOLDER/agent/kubelet.kubeconfig"
 }

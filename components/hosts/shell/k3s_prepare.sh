@@ -1,22 +1,10 @@
 # shellcheck shell=bash
-# Fetches k3s while the first server is still starting. A running node is not touched.
+# A new worker downloads k3s in the background, so that no host waits for one of Pulumi's few slots. Its install
+# waits for the lock that the download holds, and downloads again, with the error, if this failed.
 prepare_kubernetes() {
-  local arch=amd64 file=k3s expected=$SHA256_AMD64 folder=/var/lib/gpuyard base=$K3S_URL/${RELEASE/+/%2B}
-  [[ $(uname -m) == x86_64 ]] || arch=arm64 file=k3s-arm64 expected=$SHA256_ARM64
-  if [[ -x $folder/k3s-$RELEASE ]] && [[ $(sha256sum <"$folder/k3s-$RELEASE") == "$expected"* ]]; then
-    return
+  if [[ $ROLE == server || -e $STATE/joined || -e $REBOOT_DUE ]]; then
+    fetch_k3s
+  else
+    fetch_k3s >/dev/null 2>&1 &
   fi
-  mkdir -p "$folder"
-  if [[ -z $expected ]]; then
-    download "$base/sha256sum-$arch.txt" "$folder/sums"
-    expected=$(awk -v file="$file" '$2 == file {print $1}' "$folder/sums")
-  fi
-  download "$base/$file" "$folder/download"
-  if [[ $(sha256sum <"$folder/download") != "$expected  -" ]]; then
-    rm "$folder/download"
-    fail "$base/$file does not have the SHA-256 ${expected:-that its release should list}." \
-      "Check gpuyard:cluster.downloads and the proxy, and run \`pulumi up\` again."
-  fi
-  chmod 755 "$folder/download"
-  mv "$folder/download" "$folder/k3s-$RELEASE"
 }

@@ -46,7 +46,7 @@ upgrade() {
     step "upgrade the kubelet's settings" kubeadm upgrade node
   fi
   DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1 step "upgrade the kubelet" apt-get --yes \
-    -o DPkg::Lock::Timeout=900 -o Dpkg::Options::=--force-confold --allow-change-held-packages \
+    -o DPkg::Lock::Timeout=900 -o Dpkg::Options::=--force-confold --allow-change-held-packages --no-remove \
     install "kubelet=${RELEASE#v}-*"
   step "hold the kubelet" apt-mark hold kubelet
   systemctl daemon-reload

@@ -14,10 +14,10 @@ ensure_containerd() {
   local wanted major name content config=/etc/containerd/config.toml hosts=/etc/containerd/gpuyard.d
   local unit=/etc/systemd/system/containerd.service.d/gpuyard.conf
   major=$(containerd --version 2>/dev/null | grep -oP '^\S+ \S+ v?\K\d+') || true
-  if ((${major:-0} < CONTAINERD_MAJOR)); then
+  if ((${major:-0} < ${CONTAINERD_SERIES%.*})); then
     add_source containerd "$CONTAINERD_URL/$(os ID)/gpg" "$CONTAINERD_URL/$(os ID)" "$(os VERSION_CODENAME) stable"
-    apt_install "containerd.io=$CONTAINERD_MAJOR.*"
-    step "hold containerd" patiently apt-mark hold containerd.io
+    REPLACES='^(containerd|runc)$' apt_install "containerd.io=$CONTAINERD_SERIES.*"
+    step "hold containerd" retry_locked apt-mark hold containerd.io
   fi
   [[ ! -e $config || -e $unit ]] || cp "$config" "$config.before-gpuyard"
   put "$unit" 644 $'[Service]\nEnvironmentFile=-/etc/containerd/gpuyard.env'
@@ -51,7 +51,7 @@ ensure_tools() {
       apt_install "${now[@]}"
     fi
   fi
-  step "hold Kubernetes' packages" patiently apt-mark hold kubeadm kubectl kubelet
+  step "hold Kubernetes' packages" retry_locked apt-mark hold kubeadm kubectl kubelet
 }
 
 prepare_kubernetes() {

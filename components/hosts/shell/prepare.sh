@@ -3,21 +3,8 @@
 export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
 LISTS_ARE_FRESH=
 
-# Only downloads see the proxy: kubeadm would copy it into the control plane's pods.
-online() (
-  [[ -z $PROXY ]] || export http_proxy=$PROXY https_proxy=$PROXY no_proxy=$NO_PROXY_FOR
-  "$@"
-)
-
-# download URL FILE
-download() {
-  step "download $1" online curl --fail --silent --show-error --location --retry 3 --retry-connrefused \
-    --connect-timeout 20 --speed-limit 1000 --speed-time 60 --output "$2.new" "$1"
-  mv "$2.new" "$2"
-}
-
 # A fresh machine is often busy with its own updates, and apt waits for only one of its locks.
-patiently() {
+retry_locked() {
   local output end=$((SECONDS + 900))
   until output=$("$@" 2>&1); do
     if [[ ! $output =~ (Could not get lock|locked by another|lock was locked) ]] || ((SECONDS > end)); then
@@ -30,21 +17,27 @@ patiently() {
 }
 
 apt_get() {
-  patiently online apt-get --yes -o Acquire::Retries=3 -o Dpkg::Use-Pty=0 \
+  retry_locked online apt-get --yes -o Acquire::Retries=3 -o Dpkg::Use-Pty=0 \
     -o Dpkg::Options::=--force-confdef -o Dpkg::Options::=--force-confold "$@"
 }
 
 refresh_lists() {
   [[ -z $LISTS_ARE_FRESH ]] || return 0
-  step "finish an interrupted package installation" patiently dpkg --force-confold --configure --pending
+  step "finish an interrupted package installation" retry_locked dpkg --force-confold --configure --pending
   # Someone else's broken source must not stop us. If one of ours is broken, the installation says so.
   apt_get update >>"$LOG" 2>&1 || true
   LISTS_ARE_FRESH=1
 }
 
+# apt would remove whatever is in the way, and all that needs it. It may do so only to packages that match REPLACES.
 apt_install() {
+  local options=(--no-install-recommends --allow-change-held-packages --allow-downgrades)
   refresh_lists
-  step "install $*" apt_get install --no-install-recommends --allow-change-held-packages --allow-downgrades "$@"
+  if [[ -z ${REPLACES:-} || -n $(apt-get --simulate install "${options[@]}" "$@" 2>/dev/null |
+    awk -v allowed="$REPLACES" '$1 == "Remv" && $2 !~ allowed') ]]; then
+    options+=(--no-remove)
+  fi
+  step "install $*" apt_get install "${options[@]}" "$@"
 }
 
 version_of() { dpkg-query --show --showformat '${db:Status-Status} ${Version}' "$1" 2>/dev/null | sed -n 's/^installed //p' || true; }
@@ -70,6 +63,8 @@ add_source() {
 # With sshd stopped, the next command cannot reach the host until it has really been down.
 reboot_soon() {
   echo "$HOST: rebooting for the NVIDIA driver"
+  # Early in a boot sshd refuses logins, and behind a bastion the provider's first connection is its only one.
+  put /etc/systemd/system/ssh.service.d/gpuyard.conf 644 $'[Unit]\nAfter=systemd-user-sessions.service'
   step "schedule a reboot" systemd-run --on-active=5 --timer-property=AccuracySec=1s systemctl reboot
   systemctl stop ssh.socket >>"$LOG" 2>&1 || true
   systemctl stop ssh.service >>"$LOG" 2>&1 || true

@@ -19,25 +19,49 @@ probe_system() {
   if [[ -n $WIREGUARD && ! -d /sys/module/wireguard ]] && ! modprobe --dry-run wireguard 2>/dev/null; then
     problem "Its kernel has no WireGuard. If the hosts share a network, give each a \`privateAddress\`."
   fi
+  if ! grep -qsw memory /sys/fs/cgroup/cgroup.controllers && [[ ! -d /sys/fs/cgroup/memory ]]; then
+    problem "Its kernel has no memory cgroup, without which no kubelet starts. Add \`cgroup_enable=memory\` to the" \
+      "kernel's command line (on a Raspberry Pi, /boot/firmware/cmdline.txt), and reboot."
+  fi
   if has ufw && [[ $(ufw status) == *"Status: active"* ]]; then
     note "ufw is on. It must admit the other nodes, $POD_CIDR and $SERVICE_CIDR."
   fi
 }
 
-probe_room() {
-  local free memory range
-  free=$(($(df --output=avail -k /var/lib | tail -n 1) / 1048576))
-  memory=$(awk '/^MemTotal/ {print int($2 / 1024)}' /proc/meminfo)
-  if ((free < 10)); then
-    problem "/var/lib has $free GiB free. Free or add disk: at least 10 GiB, and 60 for ML images."
+# The GiB that are free for a folder, which need not exist yet.
+free_for() {
+  local folder=$1
+  until [[ -e $folder ]]; do folder=$(dirname "$folder"); done
+  echo $(($(df --output=avail -k "$folder" | tail -n 1) / 1048576))
+}
+
+probe_disks() {
+  local free images=/var/lib/containerd
+  [[ $DISTRIBUTION != k3s ]] || images=$(k3s_data)/agent/containerd
+  free=$(free_for "$images")
+  if [[ $images != /* ]]; then
+    problem "k3s's \`data-dir\` is $(k3s_data). Give an absolute path."
+  elif ((free < 10)); then
+    problem "$images has $free GiB free for images. Free 10 GiB, or 60 for ML images, or mount a larger disk there."
   elif ((GPUS && free < 60)); then
-    note "/var/lib has $free GiB free, and ML images take 10 to 20 GiB each."
+    note "$images has $free GiB free, and ML images take 10 to 20 GiB each."
   fi
+  free=$(free_for /var/lib/kubelet)
+  ((free >= 2)) || problem "/var/lib has $free GiB free. Programs, logs and pods' scratch files need at least 2."
+}
+
+probe_room() {
+  local memory range own
+  probe_disks
+  memory=$(awk '/^MemTotal/ {print int($2 / 1024)}' /proc/meminfo)
   if [[ $ROLE == server ]] && (($(nproc) < 2 || memory < 1700)); then
     problem "It has $(nproc) CPUs and $memory MiB. A server needs 2 CPUs and 2 GiB."
   fi
   for range in "podCidr $POD_CIDR" "serviceCidr $SERVICE_CIDR"; do
-    if [[ -n $(ip -4 route show root "${range#* }" 2>/dev/null) ]]; then
+    own=$(ip -4 -o address show to "${range#* }" 2>/dev/null | awk 'NR == 1 {print $4}') || true
+    if [[ -n $own ]]; then
+      problem "Its own address, ${own%/*}, is in ${range#* }. Set gpuyard:cluster.${range% *} to an unused range."
+    elif [[ -n $(ip -4 route show root "${range#* }" 2>/dev/null) ]]; then
       problem "It already has a route into ${range#* }. Set gpuyard:cluster.${range% *} to an unused range."
     fi
   done
@@ -51,6 +75,7 @@ probe_network() {
     problem "It has no \`ip\` command. Run: apt-get install iproute2"
     return
   fi
+  # shellcheck disable=SC2153
   public=$(getent ahostsv4 "$ADDRESS" | awk '$1 !~ /^127\./ && !n++ {print $1}') || true
   ip=${PRIVATE_ADDRESS:-$public}
   if [[ -z $PRIVATE_ADDRESS && -z $(interface_of "$ip") ]]; then
@@ -62,6 +87,10 @@ probe_network() {
     problem "No interface has the address ${ip:-$ADDRESS}. Set \`privateAddress\` to one of: $(hostname -I)"
   elif [[ -n $(recorded address) && $ROLE == server && $(recorded address) != "$ip" ]]; then
     problem "This server joined at $(recorded address), and etcd cannot follow it to $ip. Restore the address."
+  fi
+  if [[ -n $LOSES_VXLAN && $(interface_of "$ip") =~ ^(tailscale|zt|wg|wt|nebula|tun) ]]; then
+    note "Whenever its VPN restarts, k3s $RELEASE loses pods' traffic until k3s restarts too." \
+      "Later releases mend that: remove gpuyard:cluster.release."
   fi
   # Only WireGuard uses it, and a cloud may change it at any restart.
   [[ -n $WIREGUARD ]] || public=
@@ -80,13 +109,27 @@ probe_name() {
   echo "NODE_NAME=$name"
 }
 
-minor() { cut -d . -f 2 <<<"$1"; }
+probe_containerd() {
+  local version dependents
+  version=$(containerd --version 2>/dev/null | grep -oP '^\S+ \S+ v?\K\d+\.\d+') || version=0.0
+  if ((${version%.*} < ${CONTAINERD_SERIES%.*})); then
+    dependents=$(apt-get --simulate remove containerd runc 2>/dev/null |
+      awk '$1 == "Remv" && $2 != "containerd" && $2 != "runc" {printf " %s", $2}') || true
+    [[ -z $dependents ]] || problem "Installing containerd $CONTAINERD_SERIES would remove$dependents. Remove that" \
+      "yourself, move to Docker's own packages (docker-ce), or use the k3s target, which has its own containerd."
+  elif [[ -n $HAS_LOGINS && $(printf '%s\n' "$version" "$CONTAINERD_SERIES" | sort -V | tail -n 1) != "$CONTAINERD_SERIES" ]]; then
+    # A node that has joined goes on as it was.
+    "$([[ -n $(recorded cluster) ]] && echo note || echo problem)" "Its containerd $version ignores the logins in" \
+      "gpuyard:cluster.registries. Run: apt-get install --allow-downgrades --allow-change-held-packages 'containerd.io=$CONTAINERD_SERIES.*'"
+  fi
+}
 
 probe_membership() {
-  local cluster host installed
-  cluster=$(recorded cluster) host=$(recorded host) installed=$(recorded release)
+  local cluster host
+  cluster=$(recorded cluster) host=$(recorded host)
+  echo "INSTALLED=$(recorded release)"
   if [[ -z $cluster ]]; then
-    if has_cluster; then
+    if runs_kubernetes; then
       problem "It already runs Kubernetes. Uninstall that, or use the \`existing\` target."
     else
       probe_room
@@ -95,26 +138,31 @@ probe_membership() {
     problem "It is in another gpuyard cluster. Remove it from that stack, or wipe it: sudo gpuyard-uninstall"
   elif [[ $host != "$HOST_ID" ]]; then
     problem "It has already joined as host $host. If only its address changed, give it \`id: $host\`."
-  elif [[ -n $installed ]] && ! printf '%s\n' "$installed" "$RELEASE" | sort --version-sort --check=quiet; then
-    problem "It runs $installed, and Kubernetes cannot be downgraded to $RELEASE." \
-      "Restore gpuyard:cluster.version, or set gpuyard:cluster.release to $installed."
-  elif [[ -n $installed ]] && (($(minor "$RELEASE") > $(minor "$installed") + 1)); then
-    problem "It runs $installed, and $RELEASE skips a minor." \
-      "Set gpuyard:cluster.version to 1.$(($(minor "$installed") + 1)) first."
   fi
 }
 
+# Each card as ADDRESS (ID), for messages.
+card_list() {
+  local address
+  for address in $(nvidia_addresses 0x030); do printf ' "%s" (%s)' "$address" "$(<"/sys/bus/pci/devices/$address/device")"; done
+}
+
 probe_missing_driver() {
-  local id
-  for id in $(nvidia_devices 0x030); do
-    ((id >= 0x1340)) || problem "GPU $id is older than Maxwell, and no current driver runs it. Take it out."
-    if ((id < TURING && DRIVER_BRANCH > 580)); then
-      problem "GPU $id is older than Turing. Set gpuyard:cluster.nvidia.driverBranch to 580."
+  local id module cure
+  cure="Take it out, or list it in the host's \`excludeGpus\`. The cards are$(card_list)."
+  for id in $(card_ids); do
+    if ((id < 0x1340)); then
+      problem "GPU $id is older than Maxwell, and no current driver runs it. $cure"
+    elif ((id < TURING && $(oldest_branch))); then
+      problem "GPU $id needs NVIDIA's closed kernel modules and a newer card needs the open ones. $cure"
     fi
   done
+  module=$(modinfo --field version nvidia 2>/dev/null) || module=
   if driver_is_stale; then
     note "Its NVIDIA driver was updated since it booted, so it will be rebooted."
-  elif has nvidia-smi && [[ -z $(recorded driver) ]] && ! modinfo nvidia >/dev/null 2>&1; then
+  elif [[ -n $module && -z $(recorded driver) ]] && ((${module%%.*} < $(oldest_branch))); then
+    problem "Its NVIDIA driver, $module, is too old for its GPUs. Install $(driver_branch) or later, or purge it."
+  elif has nvidia-smi && [[ -z $(recorded driver)$module ]]; then
     problem "It has an NVIDIA driver with no module for kernel $(uname -r). Repair the driver, or purge it."
   elif secure_boot && [[ $(os ID) == debian ]]; then
     problem "Secure Boot is on, and a driver built here would not load." \
@@ -131,7 +179,7 @@ probe_fabric() {
 }
 
 probe_gpus() {
-  local found driver=none
+  local found address driver=none
   if [[ -e /etc/nv_tegra_release ]]; then
     found=1 driver=JetPack
     ((!GPUS)) || [[ -n $JETSON ]] || problem "It is a Jetson. Put it in a pool with \`gpu: {model: jetson}\`."
@@ -140,18 +188,30 @@ probe_gpus() {
     return
   elif driver_works; then
     found=$(nvidia-smi -L | grep -c '^GPU') driver=$(driver_version)
+    # As it will be after the reboot that a change of `excludeGpus` brings.
+    for address in $(nvidia_addresses 0x030); do
+      if is_excluded "$address"; then
+        ! is_driven "$address" || found=$((found - 1))
+      elif is_withheld "$address"; then
+        found=$((found + 1))
+      fi
+    done
   else
-    found=$(nvidia_devices 0x030 | wc -l)
+    found=$(card_ids | wc -l)
     ((!GPUS)) || probe_missing_driver
   fi
   printf '%s\n' "GPUS=$found" "DRIVER=$driver" "SECURE_BOOT=$(secure_boot && echo on || echo off)"
   if ((GPUS)) && has docker; then
     note "While it is a node, Docker needs \`--device nvidia.com/gpu=all\` in place of \`--gpus all\`."
   fi
+  for address in $EXCLUDED_GPUS; do
+    [[ $(nvidia_addresses 0x030) == *"$address"* ]] || problem "\`excludeGpus\` has $address, and the cards are$(card_list)."
+  done
   if ((GPUS && !found)); then
     problem "It has no NVIDIA GPU, and its pool declares $GPUS. Attach one, or move it to a pool without \`gpu\`."
   elif ((GPUS && found != GPUS)); then
-    problem "It has $found NVIDIA GPUs, and its pool declares $GPUS. Put it in a pool with \`gpu.count: $found\`."
+    problem "It has $found NVIDIA GPUs, and its pool declares $GPUS. Put it in a pool with \`gpu.count: $found\`," \
+      "or list a display card in the host's \`excludeGpus\`. The cards are$(card_list)."
   elif ((found && !GPUS)); then
     note "It has $found NVIDIA GPUs that will go unused, since its pool has no \`gpu\`."
   fi
@@ -164,6 +224,7 @@ main() {
   probe_network
   probe_name
   probe_membership
+  [[ $DISTRIBUTION != kubeadm ]] || probe_containerd
   probe_gpus
   ((!GPUS)) || probe_fabric
   ((${#PROBLEMS[@]} == 0)) || fail "This host is not fit, and was not changed.$(printf '\n  - %s' "${PROBLEMS[@]}")"

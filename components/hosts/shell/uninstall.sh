@@ -12,8 +12,10 @@ kill_containers() {
   done
 }
 
+# A disk at containerd's folder is the user's: it is emptied, and stays mounted.
 mounts_below() {
-  findmnt --raw --noheadings --output TARGET | awk -v top="$(realpath "$1")/" 'index($0, top) == 1' | sort -r
+  findmnt --raw --noheadings --output TARGET |
+    awk -v top="$(realpath "$1")/" 'index($0, top) == 1 && !/\/agent\/containerd$/' | sort -r
 }
 
 # Never through a mount: a pod's volume may be someone's file server.
@@ -25,7 +27,7 @@ erase() {
     if [[ -n $(mounts_below "$folder") ]]; then
       echo "$folder was kept, since something is still mounted below it." >&2
     else
-      find "$folder/" -xdev -mindepth 1 -delete
+      find "$folder/" -xdev -mindepth 1 \( ! -type d -o -empty \) ! -path '*/agent/containerd' -delete
       rmdir "$folder" 2>/dev/null
     fi
   done
@@ -55,6 +57,8 @@ main() {
     nvidia-ctk config --in-place --set accept-nvidia-visible-devices-envvar-when-unprivileged=true \
       --set accept-nvidia-visible-devices-as-volume-mounts=false
   fi
+  systemctl disable gpuyard-nvidia 2>/dev/null
+  rm -f /etc/systemd/system/{gpuyard-nvidia.service,ssh.service.d/gpuyard.conf} /etc/udev/rules.d/10-gpuyard.rules
   systemctl daemon-reload
   rm -rf /etc/modules-load.d/gpuyard.conf /etc/sysctl.d/90-gpuyard.conf /etc/gpuyard /usr/local/sbin/gpuyard-uninstall
 }

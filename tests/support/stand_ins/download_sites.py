@@ -17,6 +17,7 @@ from ..hosts_image import NEXT_RELEASE, RELEASE
 
 ARCH = {"x86_64": "amd64", "aarch64": "arm64"}[os.uname().machine]
 KERNEL = os.uname().release
+NEWER_KERNEL = "9.9.0-1-generic"
 DRIVER = f"{pins.DRIVER_BRANCH}.1.2"
 
 _KUBELET_UNIT = """\
@@ -49,15 +50,17 @@ def _containerd():
         "usr/local/bin/containerd": _calls("programs.sh", "containerd"),
         "lib/systemd/system/containerd.service.d/stand-in.conf": unit,
     }
-    yield "containerd.io", f"{pins.CONTAINERD_MAJOR}.1.0-1~debian.12~bookworm", files
+    # The newer one must not be chosen.
+    for version in (f"{pins.CONTAINERD_SERIES}.4", "2.9.0"):
+        yield "containerd.io", f"{version}-1~debian.12~bookworm", files
 
 
 def _toolkit():
     programs = {
         f"usr/bin/{name}": _calls("programs.sh", name) for name in ("nvidia-ctk", "nvidia-container-runtime")
     }
-    # The newer one must not be chosen.
-    for version in (f"{pins.TOOLKIT}-1", "9.0.0-1"):
+    # The first release of gpuyard pins the older one, and the newer one must not be chosen.
+    for version in ("1.20.0-1", f"{pins.TOOLKIT}-1", "9.0.0-1"):
         yield "nvidia-container-toolkit-base", version, programs
         for name in ("nvidia-container-toolkit", "libnvidia-container-tools", "libnvidia-container1"):
             yield name, version, {}
@@ -83,29 +86,33 @@ def _driver(tools, modules, others):
 def _debian_driver():
     headers = [f"linux-headers-{name}" for name in {KERNEL, re.sub(r"^[^-]*(-\d+)?-", "", KERNEL)}]
     modules = ("nvidia-kernel-dkms", "nvidia-kernel-open-dkms")
-    return _driver("nvidia-driver-cuda", modules, (f"nvidia-driver-pinning-{pins.DRIVER_BRANCH}", *headers))
+    pinning = f"nvidia-driver-pinning-{pins.DRIVER_BRANCH}"
+    yield from _driver("nvidia-driver-cuda", modules, (pinning, *headers))
+    yield "nvidia-driver-pinning-595", "1", {}, f"Conflicts: {pinning}"
 
 
-def _ubuntu_driver():
-    """Only the open modules are prebuilt here, so that both ways of installing can be tried."""
-    branch = f"{pins.DRIVER_BRANCH}-server"
-    modules = (f"linux-modules-nvidia-{branch}-open-generic", f"nvidia-headless-{branch}")
+def _ubuntu():
+    """Only the open modules are prebuilt here, and for a newer kernel, so that each way can be tried."""
+    branch, image = f"{pins.DRIVER_BRANCH}-server", f"linux-image-{NEWER_KERNEL}"
     others = (f"libnvidia-decode-{branch}", f"libnvidia-encode-{branch}", f"linux-headers-{KERNEL}")
-    return _driver(
-        f"nvidia-utils-{branch}",
-        modules,
-        (*others, "linux-image-generic", f"nvidia-headless-no-dkms-{branch}-open"),
-    )
+    others += (f"nvidia-headless-no-dkms-{branch}-open", image, f"linux-modules-extra-{NEWER_KERNEL}")
+    yield from _driver(f"nvidia-utils-{branch}", [f"nvidia-headless-{branch}"], others)
+    module = {"usr/share/stand-in-nvidia-module": DRIVER}
+    yield f"linux-modules-nvidia-{branch}-open-generic", "2", module, f"Depends: {image}"
+    yield "linux-image-generic", "1", {}
+    yield "linux-image-generic", "2", {}, f"Depends: {image}, linux-modules-extra-{NEWER_KERNEL}"
+    yield "docker.io", "20.10", {}, "Depends: containerd (>= 1.4)"
+    yield "users-own", "1", {}, "Conflicts: libnvidia-container1"
 
 
 def _digest(content):
     return hashlib.sha256(content).hexdigest()
 
 
-def _package(folder, name, version, files):
+def _package(folder, name, version, files, relation=None):
     """Build a .deb, and return its entry in the index."""
     control = f"Package: {name}\nVersion: {version}\nArchitecture: {ARCH}\n"
-    control += "Maintainer: tests\nDescription: stand-in\n"
+    control += "Maintainer: tests\nDescription: stand-in\n" + (f"{relation}\n" if relation else "")
     deb = folder / f"{name}_{version}.deb"
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch).chmod(0o755)
@@ -158,6 +165,6 @@ def build(site):
         )
         _repository(gpg, site / "toolkit/stable/deb" / ARCH, site / "toolkit/gpgkey", _toolkit())
         _repository(gpg, driver, driver / "3bf863cc.pub", _debian_driver())
-        _repository(gpg, site / "ubuntu", site / "ubuntu/key", _ubuntu_driver())
+        _repository(gpg, site / "ubuntu", site / "ubuntu/key", _ubuntu())
         subprocess.run(["gpgconf", "--homedir", home, "--kill", "gpg-agent"], check=True)
     _k3s(site / "k3s")

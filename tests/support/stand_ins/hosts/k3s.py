@@ -2,7 +2,8 @@
 """A stand-in for k3s on a test host.
 
 A server runs real etcd, as a real member, and a real API server. The rest is imitation: k3s's rules for
-settings, tokens, node passwords and leaving etcd, and a node that reports Ready and runs no pod.
+settings, tokens, node passwords, leaving etcd and joining it again, and a node that reports Ready and runs
+no pod.
 """
 
 import hashlib
@@ -27,16 +28,30 @@ import yaml
 
 # Names of flags in k3s's pkg/cli/cmds/agent.go and server.go. k3s only warns of another; this refuses it.
 AGENT_KEYS = {"server", "token", "node-name", "node-ip", "node-external-ip", "flannel-iface", "node-taint"}
-AGENT_KEYS |= {"node-label", "default-runtime", "kubelet-arg"}
+AGENT_KEYS |= {
+    "node-label",
+    "default-runtime",
+    "kubelet-arg",
+    "data-dir",
+    "disable-default-registry-endpoint",
+}
 SERVER_KEYS = AGENT_KEYS | {"cluster-init", "agent-token", "tls-san", "advertise-address", "disable"}
 SERVER_KEYS |= {"cluster-cidr", "service-cidr", "flannel-backend", "flannel-external-ip"}
 SERVER_KEYS |= {"secrets-encryption", "kube-apiserver-arg"}
 MUST_MATCH = ("cluster-cidr", "service-cidr", "flannel-backend", "secrets-encryption", "agent-token")
 
-SETTINGS, DATA = Path("/etc/rancher/k3s"), Path("/var/lib/rancher/k3s")
+SETTINGS = Path("/etc/rancher/k3s")
+CONFIG = {
+    key: value
+    for file in (*SETTINGS.glob("config.yaml"), *sorted(SETTINGS.glob("config.yaml.d/*.yaml")))
+    for key, value in yaml.safe_load(file.read_text()).items()
+}
+DATA = Path(CONFIG.get("data-dir", "/var/lib/rancher/k3s"))
 SERVER, NODES, SUPERVISOR_PORT = DATA / "server", "/api/v1/nodes", 9345
 REMOVE, REMOVED = "etcd.k3s.cattle.io/remove", "etcd.k3s.cattle.io/removed-node-name"
 SERVER_LABEL = "node-role.kubernetes.io/control-plane"
+SERVER_LABELS = {SERVER_LABEL: "true", "node-role.kubernetes.io/etcd": "true"}
+TOMBSTONE = SERVER / "db/etcd/tombstone"
 
 
 def run(*line):
@@ -49,6 +64,13 @@ def etcdctl(*line):
 
 def start(*line):
     return subprocess.Popen(["setpriv", "--pdeathsig", "KILL", *line], cwd=DATA, stderr=subprocess.DEVNULL)
+
+
+def exit_with(etcd):
+    """etcd ends by itself when its member is removed. k3s then leaves a tombstone, and exits too."""
+    if etcd.wait() >= 0:
+        TOMBSTONE.touch()
+    os._exit(1)
 
 
 def encoded(name):
@@ -78,9 +100,7 @@ def until_it_works(action):
 
 class K3s:
     def __init__(self, release, role):
-        self.release, self.is_server, self.config = release, role == "server", {}
-        for file in (SETTINGS / "config.yaml", *sorted(SETTINGS.glob("config.yaml.d/*.yaml"))):
-            self.config |= yaml.safe_load(file.read_text())
+        self.release, self.is_server, self.config = release, role == "server", CONFIG
         if unknown := self.config.keys() - (SERVER_KEYS if self.is_server else AGENT_KEYS):
             sys.exit(f"Unknown flags {unknown}")
         if "default-runtime" in self.config and not shutil.which("nvidia-container-runtime"):
@@ -167,7 +187,7 @@ class K3s:
         admin = {"client-certificate-data": encoded("admin.crt"), "client-key-data": encoded("ca.key")}
         write_kubeconfig(SETTINGS / "k3s.yaml", "127.0.0.1", admin)
         peer, state = f"http://{self.ip}:2380", "existing" if "," in self.shared["members"] else "new"
-        start(
+        etcd = start(
             *("/opt/real/etcd", f"--name={self.name}", "--data-dir=server/db/etcd", "--unsafe-no-fsync"),
             *(
                 f"--listen-peer-urls={peer}",
@@ -176,6 +196,7 @@ class K3s:
             ),
             *(f"--initial-cluster={self.shared['members']}", f"--initial-cluster-state={state}"),
         )
+        threading.Thread(target=exit_with, args=(etcd,), daemon=True).start()
         until_it_works(lambda: etcdctl("get", "quorum"))
         start(
             *("/opt/real/kube-apiserver", "--etcd-servers=http://127.0.0.1:2379", "--client-ca-file=ca.crt"),
@@ -191,7 +212,7 @@ class K3s:
         taints = [
             dict(zip(("key", "effect"), text.split(":"), strict=True)) for text in self.config["node-taint"]
         ]
-        labels = {"kubernetes.io/hostname": self.name} | ({SERVER_LABEL: "true"} if self.is_server else {})
+        labels = {"kubernetes.io/hostname": self.name} | (SERVER_LABELS if self.is_server else {})
         known = {node["metadata"]["name"]: node["metadata"] for node in self.api(NODES)["items"]}
         if self.name not in known:
             metadata = {"name": self.name, "labels": labels, "annotations": {"password": self.password}}
@@ -231,13 +252,24 @@ class K3s:
                 "PATCH",
             )
         if REMOVE in notes and REMOVED not in notes and name != self.name:
-            for member in etcdctl("member", "list").splitlines():
-                if member.split(", ")[2] == name:
+            self.api(f"{NODES}/{name}", {"metadata": {"annotations": self.remove_member(name)}}, "PATCH")
+
+    def remove_member(self, name):
+        """Returns the node's new annotations. A request that etcd refuses is cleared."""
+        for member in etcdctl("member", "list").splitlines():
+            if member.split(", ")[2] == name:
+                try:
                     etcdctl("member", "remove", member.split(",")[0])
-            self.api(f"{NODES}/{name}", {"metadata": {"annotations": {REMOVED: name}}}, "PATCH")
+                except subprocess.CalledProcessError:
+                    return {REMOVE: None}
+        return {REMOVED: name}
 
     def serve(self):
         saved = DATA / "agent/shared.json"
+        if TOMBSTONE.exists():
+            shutil.rmtree(TOMBSTONE.parent)
+        if self.is_server and not TOMBSTONE.parent.exists() and "server" in self.config:
+            saved.unlink(missing_ok=True)
         if not saved.exists():
             saved.write_text(
                 json.dumps(until_it_works(self.join) if "server" in self.config else self.found())

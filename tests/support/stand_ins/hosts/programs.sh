@@ -8,15 +8,26 @@ SKIPPED_PHASES=addon
 name=$1
 shift
 
+load_driver() {
+  local device
+  cp $MODULE $RUN/nvidia
+  for device in "$RUN"/pci/*; do
+    [[ -s $device/driver_override ]] || ! grep -qs ^0x030 "$device/class" || ln -s drivers/nvidia "$device/driver"
+  done
+}
+
 power_on() {
-  local card number=0 setting mount
+  local card number=0 setting mount address
   mkdir -p $RUN/pci $RUN/sys
   for card in $(</etc/stand-in-cards); do
     number=$((number + 1))
-    mkdir $RUN/pci/$number
-    echo 0x10de >$RUN/pci/$number/vendor
-    echo "${card%:*}" >$RUN/pci/$number/class
-    echo "${card#*:}" >$RUN/pci/$number/device
+    address=0000:0$number:00.0
+    mkdir "$RUN/pci/$address"
+    echo 0x10de >"$RUN/pci/$address/vendor"
+    echo "${card%:*}" >"$RUN/pci/$address/class"
+    echo "${card#*:}" >"$RUN/pci/$address/device"
+    # udev's part.
+    grep -ohsP "\[pci/$address]driver_override}=\"\K[^\"]+" /etc/udev/rules.d/* >"$RUN/pci/$address/driver_override" || true
   done
   mount -t tmpfs tmpfs /sys/bus
   mkdir -p /sys/bus/pci
@@ -33,7 +44,7 @@ power_on() {
     ! grep -qrs 'blacklist nouveau' /etc/modprobe.d; then
     touch $RUN/nouveau
   elif [[ -e $MODULE ]]; then
-    cp $MODULE $RUN/nvidia
+    load_driver
   fi
   echo boot >>$TRACE
 }
@@ -46,7 +57,7 @@ nvidia_smi() {
     echo "Failed to initialize NVML: Driver/library version mismatch"
     exit 18
   elif [[ ${1:-} == -L ]]; then
-    grep -o '0x030' /etc/stand-in-cards | awk '{print "GPU " NR - 1 ": Stand-in (UUID: GPU-" NR ")"}'
+    find $RUN/pci -name driver | awk '{print "GPU " NR - 1 ": Stand-in (UUID: GPU-" NR ")"}'
   else
     cat $MODULE
   fi
@@ -63,7 +74,7 @@ load_images() { ctr -n k8s.io images import "/opt/real/$1.tar"; }
 # Debian's containerd, with the settings that a container needs.
 containerd() {
   if [[ ${1:-} == --version ]]; then
-    echo "containerd containerd.io v2.1.0 stand-in"
+    echo "containerd containerd.io v$(dpkg-query --show --showformat '${Version}' containerd.io) stand-in"
     return
   fi
   pod_network
@@ -113,7 +124,11 @@ nvidia-smi) nvidia_smi "$@" ;;
 containerd | kubeadm | kubelet) "$name" "$@" ;;
 lsmod) [[ ! -e $RUN/nouveau ]] || echo "nouveau 1 0" ;;
 modinfo) cat $MODULE ;;
-modprobe) [[ $* != nvidia || -e $RUN/nvidia ]] || cp $MODULE $RUN/nvidia ;;
+modprobe) [[ $* != nvidia || -e $RUN/nvidia ]] || load_driver ;;
+nvidia-ctk)
+  echo "$name $*" >>$TRACE
+  [[ $* != *create-device-nodes* || ! -e $RUN/nvidia ]] || touch /dev/nvidia-uvm
+  ;;
 nvidia-container-runtime)
   echo "$name $*" >>$TRACE
   exec runc "$@"
