@@ -39,7 +39,10 @@ class ForwardedPorts(pulumi.runtime.Mocks):
     def new_resource(self, args):
         self.made.append(args.name)
         lines = f"TIME={int(time.time())} NODE_IP=10.0.2.15 PUBLIC_IP=10.0.2.15 NODE_INTERFACE=eth0"
-        return args.name, args.inputs | {"value": "id", "stdout": f"{lines} NODE_NAME={args.name}".replace(" ", "\n")}
+        return args.name, args.inputs | {
+            "value": "id",
+            "stdout": f"{lines} NODE_NAME={args.name}".replace(" ", "\n"),
+        }
 
     def call(self, args):
         raise AssertionError(args.token)
@@ -107,7 +110,11 @@ def test_a_server_that_is_down_may_leave_and_one_that_the_quorum_needs_may_not()
 @pytest.mark.parametrize(
     ("running", "wanted", "cure"),
     [
-        ("1.34", "1.36", '1.36 skips a minor: Kubernetes moves up one minor at a time. Give "1.34" or "1.35"'),
+        (
+            "1.34",
+            "1.36",
+            '1.36 skips a minor: Kubernetes moves up one minor at a time. Give "1.34" or "1.35"',
+        ),
         ("v1.35.2", "v1.34.9", 'Give "1.35" or "1.36"'),
         ("v1.35.10+k3s1", "v1.35.9+k3s1", "Set `release` to v1.35.10+k3s1"),
     ],

@@ -95,14 +95,18 @@ def test_k3s_encrypts_unless_every_host_is_on_a_private_network(worker, wireguar
 
 
 def test_hosts_may_share_an_address_that_is_only_the_way_to_ssh():
-    private = [host | {"privateAddress": f"10.0.0.{host['port'] % 100 + 1}"} for host in behind("203.0.113.9")]
+    private = [
+        host | {"privateAddress": f"10.0.0.{host['port'] % 100 + 1}"} for host in behind("203.0.113.9")
+    ]
     for config in (stack(*private), stack(*behind("127.0.0.1"))):
         assert len(parse(config).pools["cpu"].hosts) == 2
 
 
 def test_servers_with_only_public_addresses_are_warned_of():
     def warned(*servers):
-        return any("Servers need a shared network" in line for line in parse(stack(servers=servers)).warnings())
+        return any(
+            "Servers need a shared network" in line for line in parse(stack(servers=servers)).warnings()
+        )
 
     assert warned("198.51.100.5", "203.0.113.6", "192.0.2.7")
     assert not warned("198.51.100.5") and not warned("10.0.0.1", "10.0.0.2", "10.0.0.3")
