@@ -113,3 +113,9 @@ def test_the_operators_driver_is_one_that_knows_the_cards():
 def test_the_operators_toolkit_grants_cards_by_the_plugin_alone():
     env = operator_values(LAYOUT, GpuSupply(False, False))["toolkit"]["env"]
     assert {"name": "ACCEPT_NVIDIA_VISIBLE_DEVICES_ENVVAR_WHEN_UNPRIVILEGED", "value": "false"} in env
+
+
+def test_the_plugins_own_chart_gets_the_same_plugin_unless_the_stack_chooses_a_version():
+    fixed = operator_values(LAYOUT, GpuSupply())["devicePlugin"]["version"]
+    assert device_plugin_values(LAYOUT, GpuSupply())["image"] == {"tag": fixed}
+    assert "image" not in device_plugin_values(LAYOUT, GpuSupply(), "0.21.0")

@@ -51,17 +51,13 @@ class GpuStack(Addon):
         pools, supply, settings = self.cluster.pools, self.cluster.gpu, self.stack.gpu
         if is_operator and not supply.driver_on_host and "driver" not in settings.values:
             refuse_unserved_cards(pools)
-        values = (
-            operator_values(pools, supply, settings.version)
-            if is_operator
-            else device_plugin_values(pools, supply)
-        )
+        make_values = operator_values if is_operator else device_plugin_values
         # Both have one resource name, so that a switch removes the old plugin before the new one starts.
         # Side by side they would fight over the kubelet's socket.
         release = self.release(
             chart,
             namespace=chart.name,
-            values=values,
+            values=make_values(pools, supply, settings.version),
             after=[self.namespace(chart.name, privileged=True)],
             # Helm would check the new ClusterPolicy against the old CRD, which a hook is about to update.
             disable_openapi_validation=is_operator or None,

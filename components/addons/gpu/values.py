@@ -8,7 +8,7 @@ import yaml
 
 from ....config.efa import has_efa
 from ....config.mig import Layout
-from ....config.pins import charts
+from ....config.pins import charts, images
 from ....config.pins import gpu_operator as pins
 from ....config.pools import GPU_RESOURCE, Gpu, Pool, Toleration, tolerations
 from ....config.problems import Problem, StackError
@@ -69,7 +69,8 @@ def mig_layouts(gpus: Sequence[Gpu]) -> str:
     return yaml.safe_dump({"version": "v1", "mig-configs": layouts})
 
 
-def device_plugin_values(pools: Sequence[Pool], supply: GpuSupply) -> Values:
+def device_plugin_values(pools: Sequence[Pool], supply: GpuSupply, version: str | None = None) -> Values:
+    """`version` is the chart's, where the stack gives one."""
     values: Values = {
         "tolerations": daemon_tolerations(pools),
         # By pool, not by discovered labels: with none of those the plugin has no pods, and nothing says so.
@@ -85,6 +86,8 @@ def device_plugin_values(pools: Sequence[Pool], supply: GpuSupply) -> Values:
         "gfd": {"enabled": True},
         "nfd": {"worker": {"tolerations": daemon_tolerations(pools)}},
     }
+    if charts.DEVICE_PLUGIN.at(version) == charts.DEVICE_PLUGIN:
+        values["image"] = {"tag": images.DEVICE_PLUGIN_TAG}
     if supply.runtime_class:
         values["runtimeClassName"] = supply.runtime_class
     if supply.device_list_strategy:
@@ -123,7 +126,7 @@ def operator_values(pools: Sequence[Pool], supply: GpuSupply, version: str | Non
         values.setdefault("migManager", {})["config"] = config
     if charts.GPU_OPERATOR.at(version) == charts.GPU_OPERATOR:
         # Feature discovery is the same image, with the same config manager.
-        values |= {part: {"version": pins.DEVICE_PLUGIN} for part in ("devicePlugin", "gfd")}
+        values |= {part: {"version": images.DEVICE_PLUGIN_TAG} for part in ("devicePlugin", "gfd")}
     if configs := plugin_configs(pools):
         config = _config_map("gpuyard-sharing", configs) | {"default": UNSHARED}
         values.setdefault("devicePlugin", {})["config"] = config
