@@ -142,6 +142,18 @@ class ExposeSettings(Model):
             raise ValueError("An Ingress has no `allowFrom`. Use your ingress controller's `annotations`.")
         return self
 
+    def warnings(self, stack: Stack) -> Iterator[str]:
+        """A chart that bears or mentions the name is taken to make it: offline, no more is known."""
+        charts = [(name, chart.chart, chart.values) for name, chart in stack.charts.items()]
+        mentioned = set(re.findall(r"[\w.-]+", str([charts, getattr(stack.cluster, "packaged", ())])))
+        mentioned |= {part for word in mentioned for part in word.split("-")}
+        for kind, name in (("IngressClass", self.ingress_class), ("ClusterIssuer", self.issuer)):
+            if name and name not in mentioned:
+                yield (
+                    f"gpuyard:kubeflow.expose needs the {kind} `{name}`, and nothing in the stack is "
+                    "known to make it. Unless the cluster has it, add its chart to gpuyard:charts."
+                )
+
 
 class KubeflowSettings(Section):
     enabled: bool = False
@@ -243,5 +255,6 @@ class KubeflowSettings(Section):
         for pool in stack.gpu_pools:
             if pool.gpu and (warning := self.cuda_warning(pool.name, pool.gpu.cards)):
                 yield warning
+        yield from self.expose.warnings(stack) if self.expose else ()
         if self.delete_data:
             yield "gpuyard:kubeflow.deleteData is on: removing a user or a component deletes its volumes."

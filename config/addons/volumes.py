@@ -12,6 +12,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from ..base import ChartSettings, Int, Model, Name, Namespace, Section, Text, matching
 from ..problems import Problem, did_you_mean
+from .teams import namespace_of
 
 if TYPE_CHECKING:
     from ..stack import Stack
@@ -227,4 +228,8 @@ def volumes_in(stack: Stack, namespace: str) -> dict[str, VolumeSettings]:
 def work_namespaces(stack: Stack) -> set[str]:
     """Ray's namespace, and every user's and team's."""
     users = stack.kubeflow.users if stack.kubeflow.has("dashboard") else ()
-    return {*(["ray"] if stack.ray.enabled else []), *(user.profile for user in users)}
+    return {
+        *map(namespace_of, stack.teams),
+        *(["ray"] if stack.ray.enabled else []),
+        *(user.profile for user in users),
+    }

@@ -17,12 +17,14 @@ from ...generated import GeneratedSecret
 from ...helm.charts import ChartSource, Location
 from ...helm.releases import Values, helm_release
 from ..ray.access import client_env
+from ..volumes import claims_in
 from . import builds, chart, checks, exposure, fit, footprint, images, sources
 from .layers import LAYERS, USER, layers_for
-from .objects import GATEWAY_NAMESPACE, GATEWAY_SERVICE
+from .objects import GATEWAY_NAMESPACE, GATEWAY_SERVICE, keyed
 from .passwords import Password
 from .profiles import RayEnv, user_values
 from .values import layer_values
+from .volumes import volume_defaults
 
 # Where Helm keeps its records. No layer makes it, so none can take them along.
 NAMESPACE = "gpuyard-kubeflow"
@@ -39,7 +41,7 @@ def _builds(stack: Stack | None) -> list[builds.Build]:
 class Kubeflow(Addon):
     key = "kubeflow"
     section = "kubeflow"
-    partly_after = (*_ADDONS, "gpu-check", "ray")
+    partly_after = (*_ADDONS, "volumes", "gpu-check", "ray")
     pages = ("kubeflow",)
     is_platform = staticmethod(checks.is_platform)
     checks = staticmethod(checks.checks)
@@ -122,9 +124,11 @@ class Kubeflow(Addon):
         settings, location = self.stack.kubeflow, self._chart(USER)
         for email, user in settings.logins.items():
             values = user_values(settings, email, user, ray_env, self.cluster.pools)
-            self._install(
-                f"{USER.name}-{user.profile.removeprefix(NAMESPACE_PREFIX)}", location, values, USER.after
-            )
+            if mounting := keyed(*volume_defaults(self.stack, user.profile)):
+                values["objects"] = values.get("objects", {}) | mounting
+            name = f"{USER.name}-{user.profile.removeprefix(NAMESPACE_PREFIX)}"
+            self._install(name, location, values, USER.after)
+            claims_in(self.site, user.profile, *self._done[name])
 
     def _publish(self, passwords: dict[str, Password]) -> None:
         settings = self.stack.kubeflow

@@ -8,7 +8,8 @@ from ....config import Stack
 from ....config.pins.kubeflow_images import BY_LAYER
 from ...cluster import Cluster
 from ...helm.releases import Values
-from . import login
+from ..volumes.objects import mounted
+from . import login, volumes
 from .form import form_settings
 from .gpu_pods import runtime_class_policy, torch_runtimes
 from .menu import menu_settings
@@ -26,6 +27,8 @@ def layer_values(
     """The values by layer. `secret` generates a secret of that name, and `hashes` are of users' passwords."""
     settings = stack.kubeflow
     runtime_class = cluster.gpu.runtime_class if cluster.gpu_pools else None
+    ticked = [*ticked_labels(settings, ray_env), *([volumes.LABEL] if stack.volumes else [])]
+    runtimes = list(torch_runtimes(cluster.gpu_pools, runtime_class, settings.image))
     values: dict[str, Values] = {
         "roles": {"objects": keyed(*ray_roles()) if ray_env else {}},
         "istio": {"settings": {"cniBinDir": cluster.cni.bin_dir, "cniConfDir": cluster.cni.conf_dir}},
@@ -35,14 +38,8 @@ def layer_values(
             "whereServed": keyed(*runtime_class_policy(runtime_class)) if runtime_class else {},
             "kubernetes": runtime_class and cluster.version,
         },
-        "notebooks": {
-            "settings": form_settings(
-                settings.notebooks, cluster.pools, ticked_labels(settings, ray_env), settings.image
-            )
-        },
-        "trainer-runtimes": {
-            "objects": keyed(*torch_runtimes(cluster.gpu_pools, runtime_class, settings.image))
-        },
+        "notebooks": {"settings": form_settings(settings.notebooks, cluster.pools, ticked, settings.image)},
+        "trainer-runtimes": {"objects": keyed(*mounted(runtimes, volumes.in_runtimes(stack)))},
     }
     if settings.has("dashboard"):
         client_secret = secret("client")

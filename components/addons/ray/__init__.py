@@ -9,10 +9,13 @@ from pulumi_kubernetes.apiextensions import CustomResource
 from pulumi_kubernetes.core.v1 import Secret
 from pulumi_kubernetes.networking.v1 import NetworkPolicy
 
+from ....config.addons.volumes import volumes_in
 from ....config.pins import charts
 from ...addon import PART_OF, Addon, Endpoint, print_secret
 from ...crds import ChartCrds
 from ...generated import GeneratedSecret
+from ..volumes import claims_in
+from ..volumes.objects import MOUNTED, mount_summary, mounted
 from . import checks, footprint
 from .access import OPERATOR_NAMESPACE, network_policy_spec
 from .spec import DASHBOARD_PORT, ENV_SECRET, HEAD_SERVICE, NAME, NAMESPACE, TOKEN_KEY, ray_cluster_spec
@@ -40,7 +43,7 @@ class KubeRay(Addon):
 class Ray(Addon):
     key = "ray"
     section = "ray"
-    partly_after = ("kuberay", "gpu")
+    partly_after = ("kuberay", "volumes", "gpu")
     pages = ("ray",)
     footprint = staticmethod(footprint.of_cluster)
     is_platform = staticmethod(checks.is_platform)
@@ -52,6 +55,7 @@ class Ray(Addon):
         secrets = [self._secret(NAME, {TOKEN_KEY: self.token}, namespace)]
         if self.stack.ray.env:
             secrets.append(self._secret(ENV_SECRET, self.stack.ray.env, namespace))
+        claims, volumes = claims_in(self.site, NAMESPACE, namespace), volumes_in(self.stack, NAMESPACE)
         if not (operator := self.site.ready("kuberay")):
             return []
         sign_in = print_secret(NAMESPACE, NAME, TOKEN_KEY)
@@ -63,14 +67,22 @@ class Ray(Addon):
         # KubeRay gives an autoscaling head, where jobs' drivers run, a service account of its own.
         iam = self.cluster.cloud and self.cluster.cloud.iam
         roles = iam.share_role(f"{NAMESPACE}/default", [f"{NAMESPACE}/{NAME}"]) if iam else []
+        spec = ray_cluster_spec(self.stack.ray, self.cluster.pools, self.cluster.gpu.runtime_class)
+        annotations = {**self._waiting(), **mount_summary(volumes)}
+        # KubeRay leaves running pods as they are, and the old head would hold on to a claim that is to go.
+        restart = pulumi.ResourceOptions(
+            replace_on_changes=[f'metadata.annotations["{MOUNTED}"]'], delete_before_replace=True
+        )
         ray_cluster = CustomResource(
             self.prefix,
             api_version="ray.io/v1",
             kind="RayCluster",
             # Ray's autoscaler patches `replicas`, and so becomes the owner of the whole list of groups.
-            metadata=self._metadata(NAME, {"pulumi.com/patchForce": "true", **self._waiting()}),
-            spec=ray_cluster_spec(self.stack.ray, self.cluster.pools, self.cluster.gpu.runtime_class),
-            opts=self.opts(*operator, *secrets, *roles, policy, *self.site.ready("gpu")),
+            metadata=self._metadata(NAME, {"pulumi.com/patchForce": "true", **annotations}),
+            spec=mounted(spec, volumes),
+            opts=self.opts(*operator, *secrets, *roles, *claims, policy, *self.site.ready("gpu")).merge(
+                None if self.cluster.simulated else restart
+            ),
         )
         return [ray_cluster]
 

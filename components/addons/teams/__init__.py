@@ -12,15 +12,19 @@ import pulumi
 
 from ....config import Problem, Stack, StackError
 from ....config.addons.teams import TeamSettings, namespace_of
+from ....config.addons.volumes import volumes_in
 from ....config.pins import charts
 from ...addon import PART_OF, Addon, Endpoint, print_secret
 from ...cluster import Bundled
 from ...generated import GeneratedSecret
 from ..kubeflow.objects import manifest
 from ..kubeflow.profiles import RayEnv
+from ..kubeflow.volumes import volume_defaults
 from ..monitoring.scraping import NAMESPACE as MONITORING
 from ..ray import spec as ray_names
 from ..ray.access import client_env
+from ..volumes import claims_in
+from ..volumes.objects import mounted
 from . import access, checks, footprint, profile, queues, ray, rights, status
 from .dashboard import teams_dashboard
 from .queues import Object
@@ -37,7 +41,7 @@ class Teams(Addon):
     key = "teams"
     section = "kueue"
     chart = charts.KUEUE
-    partly_after = ("gpu", "kubeflow", "kuberay", "monitoring")
+    partly_after = ("gpu", "kubeflow", "kuberay", "monitoring", "volumes")
     checks = staticmethod(checks.checks)
     footprint = staticmethod(footprint.footprint)
     commands = MappingProxyType({"access": access.member_access, "queue": status.queue_status})
@@ -140,10 +144,13 @@ class Teams(Addon):
             self.step_opts(namespace, *self._queues(name, team, namespace)),
         )
         opened = [queue, self._make(closed, namespace), *self._rights, *self._pod_roles(name)]
-        made, ray_env = self._ray(name, team, opened)
+        made, ray_env = self._ray(name, team, [*opened, *claims_in(self.site, namespace_of(name), namespace)])
         made += [self._make(binding, *opened) for binding in rights.bindings(name, team)]
         if self._kubeflow:
-            objects = profile.profile_objects(self.stack.kubeflow, name, team, ray_env)
+            objects = [
+                *profile.profile_objects(self.stack.kubeflow, name, team, ray_env),
+                *volume_defaults(self.stack, namespace_of(name)),
+            ]
             made += [self._make(each, *opened, *self._kubeflow) for each in objects]
         return made
 
@@ -216,7 +223,12 @@ class Teams(Addon):
         )
         earlier = [*operator, *self.site.ready("gpu"), *(self._make(each, *after) for each in objects)]
         # Kueue writes its placement into the pod templates, and an update would wipe that out.
-        made = self._make(cluster, *earlier, replace_on_changes=["spec"], delete_before_replace=True)
+        made = self._make(
+            mounted(cluster, volumes_in(self.stack, namespace)),
+            *earlier,
+            replace_on_changes=["spec"],
+            delete_before_replace=True,
+        )
         port, sign_in = ray_names.DASHBOARD_PORT, print_secret(namespace, own, ray_names.TOKEN_KEY)
         self.endpoints[f"ray-{name}"] = Endpoint(namespace, ray_names.HEAD_SERVICE, port, port, sign_in)
         return [made], client_env(settings, token, namespace)

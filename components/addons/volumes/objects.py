@@ -1,5 +1,6 @@
 """A shared volume in Kubernetes: its PersistentVolume, its claim, and its mount in a pod."""
 
+import hashlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,6 +14,7 @@ from .drivers import DRIVERS
 Object = dict[str, Any]
 
 LABEL = "gpuyard.io/volume"
+MOUNTED = "gpuyard.io/volumes"
 # Kubernetes wants a size, which none of the drivers reads. A quota on storage counts it.
 _SIZE = {"storage": "1Mi"}
 _MODES = ["ReadWriteMany"]
@@ -81,11 +83,27 @@ def mounts(volumes: Mapping[str, VolumeSettings]) -> Object:
     }
 
 
-def mount(pod: Object, volumes: Mapping[str, VolumeSettings]) -> None:
-    """Add the volumes to a pod's spec and its first container."""
-    for holder, key in ((pod, "volumes"), (pod["containers"][0], "volumeMounts")):
-        if more := mounts(volumes)[key]:
-            holder[key] = [*holder.get(key, []), *more]
+def mounted(value: Any, volumes: Mapping[str, VolumeSettings]) -> Any:
+    """A copy of an object in which every pod's first container mounts the volumes."""
+    if not volumes or not isinstance(value, dict | list):
+        return value
+    if isinstance(value, list):
+        return [mounted(item, volumes) for item in value]
+    if "containers" not in value:
+        return {key: mounted(item, volumes) for key, item in value.items()}
+    more, (first, *rest) = mounts(volumes), value["containers"]
+    first = first | {"volumeMounts": [*first.get("volumeMounts", []), *more["volumeMounts"]]}
+    return value | {"volumes": [*value.get("volumes", []), *more["volumes"]], "containers": [first, *rest]}
+
+
+def mount_summary(volumes: Mapping[str, VolumeSettings]) -> dict[str, str]:
+    """An annotation that changes whenever running pods would have to mount the volumes anew."""
+    described = (
+        each.model_dump_json(exclude={"namespaces", "delete_data"}, exclude_defaults=True)
+        for each in volumes.values()
+    )
+    digest = hashlib.sha256(repr([*volumes, *described]).encode()).hexdigest()[:8]
+    return {MOUNTED: f"{', '.join(volumes)} ({digest})"} if volumes else {}
 
 
 def _volume_name(name: str, namespace: str) -> str:
