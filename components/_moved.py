@@ -21,6 +21,7 @@ MOVED = {
     "cli.report.offline": "components.changes.offline",
     "cli.report.paths": "components.changes.paths",
     "cli.report.preview": "components.changes.preview",
+    "cli.report.rules": "components.changes.verdict",
     "cli.report.words": "components.changes.words",
     "cli.verification.cluster": "components.health.cluster_checks",
     "cli.verification.kubeflow": "components.addons.kubeflow.checks",

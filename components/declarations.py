@@ -10,6 +10,7 @@ import pulumi
 from ..config.pins.charts import Chart
 from ..config.stack import Stack
 from .artifacts import Artifact
+from .changes.hazards import Hazards
 from .footprint import Footprint
 
 
@@ -19,6 +20,8 @@ class Component(pulumi.ComponentResource):
     # In every URN below the component, so it never changes. The class's name unless given.
     type_name: ClassVar[str | None] = None
     _type_prefix: ClassVar[str]
+    # What a change of its resources risks, for reports. Deleting what it does not declare is unknown.
+    hazards: ClassVar[Hazards] = Hazards()
 
     @classmethod
     def type_token(cls) -> str:

@@ -9,6 +9,7 @@ from ...config.addons.cert_manager import needs_cert_manager
 from ...config.demand import Demand
 from ...config.pins import charts
 from ..addon import PART_OF, Addon
+from ..changes.hazards import STATELESS_CHART
 from ..cluster import Bundled
 from ..footprint import Footprint, Pods
 from ..helm.releases import Values
@@ -30,6 +31,7 @@ class CertManager(Addon):
     key = "cert-manager"
     section = "certManager"
     chart = charts.CERT_MANAGER
+    hazards = STATELESS_CHART
 
     @classmethod
     def wanted(cls, stack: Stack, bundled: Bundled) -> bool:

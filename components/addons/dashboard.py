@@ -12,6 +12,7 @@ from ...config import Stack
 from ...config.demand import Demand
 from ...config.pins import charts
 from ..addon import PART_OF, Addon, Endpoint
+from ..changes.hazards import STATELESS_CHART
 from ..footprint import Footprint, Pods
 from ..helm.releases import Values
 
@@ -43,6 +44,7 @@ class Dashboard(Addon):
     section = "dashboard"
     chart = charts.HEADLAMP
     pages = ("dashboard",)
+    hazards = STATELESS_CHART
 
     @classmethod
     def footprint(cls, stack: Stack) -> Footprint:

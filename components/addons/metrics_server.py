@@ -8,6 +8,7 @@ from ...config import Stack
 from ...config.demand import Demand
 from ...config.pins import charts
 from ..addon import PART_OF, Addon
+from ..changes.hazards import STATELESS_CHART
 from ..cluster import Bundled
 from ..footprint import Footprint, Pods
 from ..helm.releases import Values
@@ -24,6 +25,7 @@ class MetricsServer(Addon):
     key = "metrics-server"
     section = "metricsServer"
     chart = charts.METRICS_SERVER
+    hazards = STATELESS_CHART
 
     @classmethod
     def wanted(cls, stack: Stack, bundled: Bundled) -> bool:

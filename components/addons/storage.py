@@ -8,6 +8,8 @@ from ...config import Stack
 from ...config.demand import Demand
 from ...config.pins import charts, images
 from ..addon import PART_OF, Addon
+from ..changes.diff import RELEASE, Change
+from ..changes.hazards import STATELESS_CHART, Context, Hazard, Hazards, Kind
 from ..cluster import Bundled
 from ..footprint import LOCAL_PATH, Footprint, Pods
 from ..helm.releases import Values
@@ -30,9 +32,15 @@ def local_path_values() -> Values:
     }
 
 
+def _removal(change: Change, context: Context) -> list[Hazard]:
+    sentence = "Removes the default storage class. Volumes stay; new claims will wait."
+    return [Hazard(Kind.NOTICE, sentence)] if change.ends else []
+
+
 class Storage(Addon):
     key = section = "storage"
     chart = charts.LOCAL_PATH
+    hazards = Hazards(STATELESS_CHART.stateless, rules={RELEASE: _removal})
 
     @classmethod
     def wanted(cls, stack: Stack, bundled: Bundled) -> bool:

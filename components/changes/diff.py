@@ -12,7 +12,10 @@ from .edits import Edit
 T = TypeVar("T")
 
 RELEASE = "kubernetes:helm.sh/v3:Release"
+NAMESPACE = "kubernetes:core/v1:Namespace"
+CLAIM = "kubernetes:core/v1:PersistentVolumeClaim"
 KUBERNETES_PROVIDER = "pulumi:providers:kubernetes"
+TARGETS = "gpuyard:clusters:"
 
 
 class Op(StrEnum):
@@ -37,6 +40,11 @@ class Change:
         resource = self.new or self.old
         assert resource is not None
         return resource
+
+    @property
+    def previous(self) -> Planned:
+        """The resource as it is now, or as it will be if it is new."""
+        return self.old or self.resource
 
     @property
     def ends(self) -> bool:
@@ -76,15 +84,21 @@ def short_type(resource: Planned) -> str:
     return "Provider" if resource.type.startswith("pulumi:providers:") else kind
 
 
-def component(resource: Planned) -> str:
-    """The add-on that a resource belongs to, or the cluster."""
+def step_type(name: str) -> str:
+    """The type of one of the resources that gpuyard implements itself."""
+    return f"pulumi-python:dynamic/gpuyard:{name}"
+
+
+def owner(resource: Planned) -> str | None:
+    """The type of the add-on or target that a resource belongs to."""
     *lineage, _ = resource.urn.split("::")[2].split("$")
-    for kind in lineage:
-        if kind.startswith("gpuyard:clusters:"):
-            return "Cluster"
-        if kind.startswith("gpuyard:addons:"):
-            return kind.rpartition(":")[2]
-    return "Other"
+    return next((kind for kind in lineage if kind.startswith((TARGETS, "gpuyard:addons:"))), None)
+
+
+def component(resource: Planned) -> str:
+    """The name of the add-on that a resource belongs to, or `Cluster`, or `Other`."""
+    token = owner(resource) or "Other"
+    return "Cluster" if token.startswith(TARGETS) else token.rpartition(":")[2]
 
 
 def by_component(items: Iterable[T], resource_of: Callable[[T], Planned]) -> list[tuple[str, list[T]]]:

@@ -1,25 +1,62 @@
 """What Pulumi's engine would do, worked out from two plans."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from typing import Any
 
-from ...config.problems import KeyPath
-from ..planning import UNKNOWN, Planned, make_urn
-from . import paths
+from ...config import Stack
+from ...config.problems import KeyPath, key_name
+from ..planning import UNKNOWN, Plan, Planned, make_urn
+from . import paths, providers
 from .diff import RELEASE, Change, Diff, Op
 from .edits import edits_between
 from .forcing import forcing_paths, ignored_paths, provider_rules
+from .owners import Owners
 from .words import listed
 
 # Types with an output that moves on at every update: a revision, a template's version.
 _VERSIONED = (RELEASE, "aws:ec2/launchTemplate:LaunchTemplate")
 
 
-def compare(old: list[Planned], new: list[Planned], moved: frozenset[str] = frozenset()) -> Diff:
-    """`moved` are the packages, such as `aws`, whose provider now points somewhere else."""
-    engine = _Engine(predecessors(old, new), moved)
+_ALWAYS_UNKNOWN = (
+    "It compares two stack files, not what is deployed: it misses changes made by hand, an `up` that failed "
+    "or never ran, and changes to gpuyard itself.",
+    "`[unknown]` stands for a value that only a deployment can tell.",
+)
+
+
+def offline_diff(old: tuple[Stack, Plan], new: tuple[Stack, Plan]) -> Diff:
+    """The change from one planned stack to another, with what such a comparison cannot know."""
+    (old_stack, old_plan), (stack, plan) = old, new
+    owners = Owners(stack, old_stack)
+
+    def replaced_for(resource: Planned) -> Iterable[str]:
+        declared = owners.of(resource).replaced_for
+        return declared(resource, old_stack, stack) if declared else ()
+
+    moved = frozenset(providers.moved(old_stack, stack))
+    diff = compare(old_plan.resources, plan.resources, moved, replaced_for)
+    assumed = {sentence for resource in plan.resources for sentence in owners.of(resource).assumes}
+    diff.caveats[:0] = [*_ALWAYS_UNKNOWN, *providers.caveats(old_stack, stack), *sorted(assumed)]
+    if encrypted := old_stack.secret_sections | stack.secret_sections:
+        sections = listed(key_name((section,)) for section in encrypted)
+        diff.caveats.append(f"It cannot decrypt the secrets in {sections}, so it misses a change to them.")
+    return diff
+
+
+def compare(
+    old: list[Planned],
+    new: list[Planned],
+    moved: frozenset[str] = frozenset(),
+    replaced_for: Callable[[Planned], Iterable[str]] = lambda _: (),
+) -> Diff:
+    """What the engine would do to each resource.
+
+    `moved` are the packages, such as `aws`, whose provider now points somewhere else. `replaced_for` gives
+    the inputs that replace a resource although the plans cannot show that they change.
+    """
+    engine = _Engine(predecessors(old, new), moved, replaced_for)
     by_urn = {resource.urn: resource for resource in new if resource.custom}
     for urn in TopologicalSorter({urn: each.depends_on for urn, each in by_urn.items()}).static_order():
         if urn in by_urn:
@@ -73,6 +110,7 @@ def _alias_urn(prefix: str, resource: Planned, alias: dict[str, Any]) -> str:
 class _Engine:
     before: dict[str, Planned]
     moved: frozenset[str]
+    replaced_for: Callable[[Planned], Iterable[str]]
     changes: dict[str, Change] = field(default_factory=dict)
 
     def step(self, new: Planned) -> Change:
@@ -91,6 +129,7 @@ class _Engine:
         renewed, revised = heeded(self._renewed(old, new)), heeded(self._revised(new))
         edits = tuple(edits_between(old.inputs, inputs, [*renewed, *revised]))
         reasons = tuple(path for path in forcing_paths(new) if _differs(path, old.inputs, inputs, renewed))
+        reasons = tuple(dict.fromkeys([*reasons, *self.replaced_for(new)]))
         if self._provider_replaced(old, new):
             reasons = ("provider", *reasons)
         op = Op.REPLACE if reasons else Op.UPDATE if edits else Op.SAME

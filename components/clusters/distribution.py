@@ -19,6 +19,7 @@ from ..cluster import Cluster, CniPaths, GpuSupply, Target
 from ..helm.charts import ChartSource
 from ..hosts import listed
 from ..hosts.context import ClusterContext, NodeSetup
+from ..hosts.hazards import HAZARDS
 from ..hosts.machine import Machine
 
 if TYPE_CHECKING:
@@ -52,6 +53,7 @@ class Distribution(Target):
     kubeconfig_file: ClassVar[str]
     cni: ClassVar[CniPaths] = CniPaths()
     kubelets_verifiable: ClassVar[bool] = False
+    hazards = HAZARDS
 
     @classmethod
     def problems(cls, stack: Stack) -> Iterator[Problem]:

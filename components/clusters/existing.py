@@ -20,6 +20,7 @@ from ..kube import Kube, Object
 from ..kube.kubeconfigs import Kubeconfig, cluster_identity
 from ..node_labels import NodeLabels
 from . import footprints
+from .existing_hazards import HAZARDS
 
 OUR_GPU_NAMESPACES = (DEVICE_PLUGIN.name, GPU_OPERATOR.name)
 USUAL_CNI = CniPaths()
@@ -47,6 +48,7 @@ class Survey:
 class Existing(Target):
     facts: Survey
     footprint = staticmethod(footprints.of_existing)
+    hazards = HAZARDS
 
     @classmethod
     def problems(cls, stack: Stack) -> Iterator[Problem]:

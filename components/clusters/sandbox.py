@@ -8,12 +8,15 @@ import pulumi
 from ...config import Stack
 from ...config.pins.charts import Chart
 from ...config.targets.sandbox import SandboxCluster
+from ..changes.diff import step_type
+from ..changes.hazards import Hazards, destroys_cluster
 from ..cluster import Cluster, Target, kubernetes_provider
 from ..helm.charts import ChartSource
 from ..sandbox import nodes
 from ..sandbox.folders import folder_for
 from ..sandbox.resources import SandboxControlPlane, SimulatedNodes
 
+PLANE = step_type("SandboxControlPlane")
 NOTICE = (
     "This is a sandbox. Its API server and scheduler are real and its nodes are simulated: "
     "pods are scheduled, not executed, so no dashboard opens and no GPU is used."
@@ -21,6 +24,12 @@ NOTICE = (
 
 
 class Sandbox(Target):
+    hazards = Hazards(
+        stateless=(step_type("SimulatedNodes"),),
+        rules={PLANE: destroys_cluster("Destroys the sandbox cluster, and everything in it.")},
+        titles={PLANE: "control plane", step_type("SimulatedNodes"): "simulated nodes"},
+    )
+
     @classmethod
     def may_leave_out(cls, name: str, needed: set[Chart], missing: set[Chart]) -> set[Chart]:
         """Any chart that it never had. Leaving out one that it has would uninstall the release."""

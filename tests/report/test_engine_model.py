@@ -5,10 +5,10 @@ import pytest
 from pulumi_kubernetes import Provider
 from pulumi_kubernetes.core.v1 import Namespace, PersistentVolumeClaim
 
-from gpuyard.cli.report.rules import hazards_of
-from gpuyard.components.changes.hazards import Kind, Scene
+from gpuyard.components.changes.hazards import Context, Kind
 from gpuyard.components.changes.offline import compare
 from gpuyard.components.changes.preview import FLAGS, read_preview
+from gpuyard.components.changes.verdict import hazards_of
 from gpuyard.components.planning import record
 from gpuyard.config import parse
 from support.paths import ROOT
@@ -38,7 +38,7 @@ def modelled(make):
 
 
 def hazards(make):
-    return [(each.kind, str(each)) for each in hazards_of(Scene(modelled(make), parse(sandbox()), None))]
+    return [(each.kind, str(each)) for each in hazards_of(Context(modelled(make), parse(sandbox()), None))]
 
 
 def claim(storage_class="fast", **options):

@@ -128,7 +128,7 @@ CASES = [
         {"tenants.research": GONE},
         {"tenant": "Removes the virtual cluster of tenant `research`"},
     ),
-    ("kind-vcluster", {"tenants.teaching.via": "chart"}, {"refused": "`via` cannot change"}),
+    ("kind-vcluster", {"tenants.teaching.via": "chart"}, {"refused": "gpuyard:tenants.teaching.via"}),
     ("kind-vcluster", {"pools.workers.count": 4}, {"cluster": "Destroys the kind cluster"}),
     ("kind-vcluster", {"cluster.version": "1.35"}, {"cluster": "Destroys the kind cluster"}),
     ("kind", {"tenants.ci": GONE}, {"tenant": "Destroys the virtual cluster of tenant `ci`"}),

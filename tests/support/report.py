@@ -8,7 +8,8 @@ from functools import cache
 import yaml
 
 from gpuyard.cli.report.markdown import markdown
-from gpuyard.cli.report.report import Report, offline_diff
+from gpuyard.cli.report.report import Report
+from gpuyard.components.changes.offline import offline_diff
 from gpuyard.components.changes.preview import FLAGS, read_preview
 from gpuyard.config import load_file, parse
 from gpuyard.config.files import read_file

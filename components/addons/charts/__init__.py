@@ -10,6 +10,8 @@ from ....config import Stack
 from ....config.addons.charts import UserChart, install_order
 from ....config.pins.charts import Chart
 from ...addon import Addon
+from ...changes.diff import NAMESPACE
+from ...changes.hazards import Hazards
 from ...cluster import Bundled
 from ...footprint import Footprint
 from ..volumes import claims_in
@@ -26,6 +28,7 @@ class Charts(Addon):
     last = True
     problems = staticmethod(sources.problems)
     checks = staticmethod(checks.checks)
+    hazards = Hazards(stateless=(NAMESPACE,))
 
     @classmethod
     def wanted(cls, stack: Stack, bundled: Bundled) -> bool:

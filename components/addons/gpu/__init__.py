@@ -15,6 +15,7 @@ from ...health.all_reduce import all_reduce_checks, can_span_nodes, torch_image
 from ...health.gpu_check import GpuCheckRun
 from ...health.gpu_job import check_job
 from . import footprint
+from .hazards import HAZARDS
 from .operands import operand_images
 from .values import device_plugin_values, operator_values, refuse_unserved_cards
 
@@ -27,6 +28,7 @@ class GpuStack(Addon):
     checks = staticmethod(all_reduce_checks)
     images_started_by = staticmethod(operand_images)
     footprint = staticmethod(footprint.footprint)
+    hazards = HAZARDS
 
     @classmethod
     def wanted(cls, stack: Stack, bundled: Bundled) -> bool:
@@ -71,6 +73,7 @@ class GpuCheck(Addon):
 
     key = "gpu-check"
     partly_after = ("gpu",)
+    hazards = HAZARDS
 
     @classmethod
     def wanted(cls, stack: Stack, bundled: Bundled) -> bool:

@@ -19,6 +19,7 @@ from ...helm.releases import Values, helm_release
 from ..ray.access import client_env
 from ..volumes import claims_in
 from . import builds, chart, checks, exposure, fit, footprint, images, sources
+from .hazards import HAZARDS
 from .layers import LAYERS, USER, layers_for
 from .objects import GATEWAY_NAMESPACE, GATEWAY_SERVICE, keyed
 from .passwords import Password
@@ -46,6 +47,7 @@ class Kubeflow(Addon):
     is_platform = staticmethod(checks.is_platform)
     checks = staticmethod(checks.checks)
     footprint = staticmethod(footprint.footprint)
+    hazards = HAZARDS
 
     @classmethod
     def artifacts(cls, stack: Stack) -> Iterator[Artifact]:

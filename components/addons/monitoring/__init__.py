@@ -18,6 +18,7 @@ from ...generated import GeneratedSecret
 from ...preflight import Needs
 from . import footprint
 from .dashboard import DASHBOARD_FILE, gpu_dashboard
+from .hazards import HAZARDS
 from .rules import gpu_rules
 from .scraping import NAMESPACE, pod_monitors, private_policy
 from .values import ADMIN_SECRET, GRAFANA, alert_routing, exporter_values, prometheus_values
@@ -40,6 +41,7 @@ class Monitoring(Addon):
     footprint = staticmethod(footprint.footprint)
     partly_after = ("storage", "gpu")
     pages = ("grafana", "prometheus", "alertmanager")
+    hazards = HAZARDS
 
     @classmethod
     def charts(cls, stack: Stack) -> Iterator[charts.Chart]:

@@ -18,6 +18,7 @@ from ..volumes import claims_in
 from ..volumes.objects import MOUNTED, mount_summary, mounted
 from . import checks, footprint
 from .access import OPERATOR_NAMESPACE, network_policy_spec
+from .hazards import HAZARDS
 from .spec import DASHBOARD_PORT, ENV_SECRET, HEAD_SERVICE, NAME, NAMESPACE, TOKEN_KEY, ray_cluster_spec
 
 HEAD_SECONDS = 1200
@@ -28,6 +29,7 @@ class KubeRay(Addon):
     section = "ray"
     chart = charts.KUBERAY_OPERATOR
     footprint = staticmethod(footprint.of_operator)
+    hazards = HAZARDS
 
     def build(self) -> list[pulumi.Resource | None]:
         (chart,) = self.charts(self.stack)
@@ -48,6 +50,7 @@ class Ray(Addon):
     footprint = staticmethod(footprint.of_cluster)
     is_platform = staticmethod(checks.is_platform)
     checks = staticmethod(checks.checks)
+    hazards = HAZARDS
 
     def build(self) -> list[pulumi.Resource | None]:
         namespace = self.namespace(NAMESPACE)

@@ -14,6 +14,7 @@ from ...deployed import Deployed
 from ...kube import Object
 from . import footprint
 from .cluster_api import ClusterApi
+from .hazards import HAZARDS
 
 
 class Tenants(Addon):
@@ -21,6 +22,7 @@ class Tenants(Addon):
     section = "tenants"
     footprint = staticmethod(footprint.footprint)
     partly_after = ("storage", "cluster-api", "gpu", "gpu-check")
+    hazards = HAZARDS
 
     @classmethod
     def wanted(cls, stack: Stack, bundled: Bundled) -> bool:

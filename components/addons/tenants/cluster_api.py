@@ -17,6 +17,7 @@ from ...addon import PART_OF, Addon
 from ...cluster import Bundled
 from ...footprint import Footprint, Pods
 from ...helm.releases import TIMEOUT_SECONDS, Values
+from .hazards import CLUSTER_API_HAZARDS
 
 OPERATOR_NAMESPACE = "capi-operator-system"
 INFRASTRUCTURE = "infrastructure.cluster.x-k8s.io"
@@ -48,6 +49,7 @@ class ClusterApi(Addon):
     key = "cluster-api"
     chart = charts.CLUSTER_API_OPERATOR
     partly_after = ("cert-manager",)
+    hazards = CLUSTER_API_HAZARDS
 
     @classmethod
     def wanted(cls, stack: Stack, bundled: Bundled) -> bool:

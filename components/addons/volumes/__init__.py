@@ -15,6 +15,7 @@ from ...addon import Addon, Site
 from ...cluster import Bundled
 from ...helm.charts import ChartSource
 from . import checks, drivers, objects
+from .hazards import HAZARDS
 from .source import VolumeSource
 
 
@@ -28,6 +29,7 @@ class Volumes(Addon):
     key = section = "volumes"
     footprint = staticmethod(drivers.footprint)
     checks = staticmethod(checks.checks)
+    hazards = HAZARDS
 
     @classmethod
     def wanted(cls, stack: Stack, bundled: Bundled) -> bool:

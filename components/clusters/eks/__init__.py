@@ -23,6 +23,7 @@ from ...helm.charts import ChartSource
 from . import addons, autoscaler, control_plane, facts, footprint, network, node_groups
 from .drift import DriftChecks
 from .facts import Facts
+from .hazards import HAZARDS
 from .kubeconfig import kubeconfig
 from .sweep import Sweep
 from .tagging import tag_what_eks_makes
@@ -33,6 +34,7 @@ NO_CLI = f"Pulumi and kubectl sign in to EKS through `aws eks get-token`. {cli.N
 
 class Eks(Target):
     footprint = staticmethod(footprint.footprint)
+    hazards = HAZARDS
 
     @classmethod
     def problems(cls, stack: Stack) -> Iterator[Problem]:

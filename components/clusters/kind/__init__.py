@@ -19,6 +19,7 @@ from ...helm.charts import ChartSource
 from ...machine.programs import program
 from .. import footprints
 from . import shell, workstation
+from .hazards import HAZARDS
 from .nodes import KindNodes
 from .shape import Shape
 
@@ -35,6 +36,7 @@ class Facts:
 class Kind(Target):
     facts: Facts
     footprint = staticmethod(footprints.of_kind)
+    hazards = HAZARDS
 
     @classmethod
     def problems(cls, stack: Stack) -> Iterator[Problem]:

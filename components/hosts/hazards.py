@@ -1,19 +1,16 @@
-"""k3s and kubeadm, on listed hosts or on EC2. Their volumes are folders on the hosts' own disks."""
+"""The hazards of k3s and kubeadm, whose volumes are folders on the hosts' own disks."""
 
 from collections.abc import Iterator
 
-from ....components.changes.diff import Change, Op
-from ....components.changes.forcing import step_of
-from ....components.changes.hazards import Hazard, Kind, Rule, Scene, gpuyard_type, needs_new_cluster, refusal
-from ....components.hosts.roster import Guard
-from ....components.planning import Planned
-from ....config.hosts.cluster import HostCluster
-from ....config.pools import GPU_PRESENT_LABEL, POOL_LABEL
-from ....config.problems import Failure
+from ...config.hosts.cluster import HostCluster
+from ...config.pools import GPU_PRESENT_LABEL, POOL_LABEL
+from ..changes.diff import Change, Op, step_type
+from ..changes.hazards import Context, Hazard, Hazards, Kind, destroys_cluster, needs_new_cluster, refusal
+from ..planning import Planned
 
 COMMAND = "command:remote:Command"
 INSTANCE = "aws:ec2/instance:Instance"
-NODE = gpuyard_type("Node")
+NODE = step_type("Node")
 
 
 def _host(node: Planned) -> str:
@@ -34,14 +31,10 @@ def _restarted(node: Planned, sentence: str) -> Hazard:
     return Hazard(Kind.RESTART if has_gpus else Kind.NOTICE, sentence.replace("{}", nodes), (_host(node),))
 
 
-def _cluster_id(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
-    if change.ends:
-        yield Hazard(Kind.CLUSTER, "Destroys the cluster, and everything in it.")
-
-
-def _node(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
+def _node(change: Change, context: Context) -> Iterator[Hazard]:
     """A host that is wiped is told by what wipes it: its uninstall, or its VM."""
-    uninstall = scene.named(COMMAND, f"{old.name.removesuffix('-node')}-uninstall")
+    old = change.previous
+    uninstall = context.named(COMMAND, f"{old.name.removesuffix('-node')}-uninstall")
     if change.ends and uninstall and not uninstall.ends:
         if old.inputs["role"] == "server":
             yield Hazard(Kind.SERVER, "Drops server{s} {} from the cluster, for good.", (_host(old),))
@@ -51,18 +44,20 @@ def _node(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
             )
 
 
-def _command(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
+def _command(change: Change, context: Context) -> Iterator[Hazard]:
     """Only an uninstall has a `delete`. Every other script may run again, or be forgotten."""
-    node = scene.named(NODE, f"{old.name.removesuffix('-uninstall')}-node")
+    old = change.previous
+    node = context.named(NODE, f"{old.name.removesuffix('-uninstall')}-node")
     if change.ends and old.inputs.get("delete") and old.name.endswith("-uninstall") and node and node.old:
         yield _wiped(node.old)
 
 
-def _instance(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
-    node = scene.named(NODE, f"{old.name}-node")
+def _instance(change: Change, context: Context) -> Iterator[Hazard]:
+    old = change.previous
+    node = context.named(NODE, f"{old.name}-node")
     if node is None or node.old is None:
         return
-    if change.ends or (change.touches("instanceType") and _changes_arch(old, scene)):
+    if change.ends or (change.touches("instanceType") and _changes_arch(old, context)):
         yield _wiped(node.old)
         return
     if change.touches("instanceType"):
@@ -72,15 +67,16 @@ def _instance(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
         yield Hazard(Kind.REFUSED, "AWS cannot shrink the disk{s} of {}.", (_host(node.old),))
 
 
-def _changes_arch(vm: Planned, scene: Scene) -> bool:
+def _changes_arch(vm: Planned, context: Context) -> bool:
     """The provider replaces a VM that moves between x86 and Arm."""
-    pools = [*scene.stack.layout, *(scene.old_stack.layout if scene.old_stack else ())]
+    pools = [*context.stack.layout, *(context.old_stack.layout if context.old_stack else ())]
     return len({pool.arch for pool in pools if pool.name == vm.inputs["tags"][POOL_LABEL]}) > 1
 
 
-def _enrolment(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
+def _enrolment(change: Change, context: Context) -> Iterator[Hazard]:
+    old = change.previous
     host = old.name.removesuffix("-enrolment")
-    node, prepare = scene.named(NODE, f"{host}-node"), scene.named(COMMAND, f"{host}-prepare")
+    node, prepare = context.named(NODE, f"{host}-node"), context.named(COMMAND, f"{host}-prepare")
     # Registry logins restart a node too, and travel on stdin.
     if (change.touches("restartsOn") or (prepare and prepare.touches("stdin"))) and node and node.old:
         drains = old.inputs["role"] == "worker"
@@ -88,48 +84,40 @@ def _enrolment(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
         yield _restarted(node.old, sentence)
 
 
-def _guard(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
-    """The step's own check, which in a real preview has already passed."""
-    step = step_of(change.resource)
-    if change.op == Op.UPDATE and isinstance(step, Guard):
-        try:
-            step.refuse(old.inputs, change.resource.inputs)
-        except Failure as failure:
-            yield refusal(str(failure))
-
-
-def _roster(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
-    yield from _guard(change, old, scene)
+def _roster(change: Change, context: Context) -> Iterator[Hazard]:
+    old = change.previous
     if change.op != Op.UPDATE:
         return
     fixed = {edit.path[1] for edit in change.edits if edit.path[0] == "fixed"}
     # What `auto` chooses follows the hosts. Naming its old choice undoes that, and destroys nothing.
-    if scene.stack.cluster_as(HostCluster).network == "auto":
+    if context.stack.cluster_as(HostCluster).network == "auto":
         fixed.discard("network")
     if fixed:
         yield needs_new_cluster(*(f"gpuyard:cluster.{key}" for key in fixed))
-    vms = {host: scene.named(INSTANCE, f"{old.name}-{host}") for host in old.inputs["servers"]}
+    vms = {host: context.named(INSTANCE, f"{old.name}-{host}") for host in old.inputs["servers"]}
     if not any(
         host in change.resource.inputs["servers"] and not (vm and vm.ends) for host, vm in vms.items()
     ):
         yield Hazard(Kind.CLUSTER, "Leaves none of the present servers, which destroys the cluster.")
 
 
-def _network(change: Change, old: Planned, scene: Scene) -> Iterator[Hazard]:
+def _network(change: Change, context: Context) -> Iterator[Hazard]:
     """The state keeps the first value, so Pulumi sees no change, and the program then refuses the new one."""
+    old = change.previous
     if old.name.endswith("-network") and change.new and change.new.inputs["value"] != old.inputs["value"]:
         key = "subnet" if old.inputs["value"].startswith("subnet-") else "vpcCidr"
         yield needs_new_cluster(f"gpuyard:cluster.{key}")
         yield refusal(f"The VMs are in {old.inputs['value']}, and cannot move.")
 
 
-RULES: dict[str, Rule] = {
-    INSTANCE: _instance,
-    COMMAND: _command,
-    NODE: _node,
-    gpuyard_type("ClusterId"): _cluster_id,
-    gpuyard_type("ClusterReady"): _guard,
-    gpuyard_type("Enrolment"): _enrolment,
-    gpuyard_type("Remembered"): _network,
-    gpuyard_type("Roster"): _roster,
-}
+HAZARDS = Hazards(
+    rules={
+        INSTANCE: _instance,
+        COMMAND: _command,
+        NODE: _node,
+        step_type("ClusterId"): destroys_cluster("Destroys the cluster, and everything in it."),
+        step_type("Enrolment"): _enrolment,
+        step_type("Remembered"): _network,
+        step_type("Roster"): _roster,
+    }
+)

@@ -1,28 +1,24 @@
-"""What it means for users when a resource goes or changes. Each module here has `RULES`, by resource type.
-
-A rule reads resources' inputs rather than the stack files, so that a real preview and a plan agree.
-"""
+"""The hazards of a change: the generic rules', and those of the component that owns each resource."""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from importlib import import_module
-from pkgutil import iter_modules
 
-from ....components.changes.diff import KUBERNETES_PROVIDER, Change
-from ....components.changes.hazards import Hazard, Kind, Rule, Scene
-
-_TABLES: list[dict[str, Rule]] = [
-    import_module(f"{__name__}.{module.name}").RULES for module in iter_modules(__path__)
-]
+from ...config.problems import Failure
+from . import kubernetes
+from .diff import KUBERNETES_PROVIDER, Change, Op
+from .forcing import step_of
+from .hazards import Context, Hazard, Kind, refusal
+from .owners import Owners
 
 MOVED = "Moves the stack to another cluster, and removes all that it installed from the present one."
 
 
-def hazards_of(scene: Scene) -> list[Hazard]:
-    found = [hazard for change in scene.diff.changes for hazard in _hazards(change, scene)]
-    found += _evictions(scene)
+def hazards_of(context: Context) -> list[Hazard]:
+    owners = Owners(context.stack, context.old_stack)
+    found = [hazard for change in context.diff.changes for hazard in _hazards(change, context, owners)]
+    found += _evictions(context)
     gone = any(hazard.kind == Kind.CLUSTER for hazard in found)
-    if not gone and any(change.ends for change in scene.of_type(KUBERNETES_PROVIDER)):
+    if not gone and any(change.ends for change in context.of_type(KUBERNETES_PROVIDER)):
         gone, found = True, [*found, Hazard(Kind.CLUSTER, MOVED)]
     subjects: dict[tuple[Kind, str], list[str]] = defaultdict(list)
     for hazard in found:
@@ -33,10 +29,10 @@ def hazards_of(scene: Scene) -> list[Hazard]:
     return sorted(hazards, key=lambda hazard: (list(Kind).index(hazard.kind), hazard.sentence))
 
 
-def _evictions(scene: Scene) -> Iterator[Hazard]:
+def _evictions(context: Context) -> Iterator[Hazard]:
     """These are the same on every target, so they are read from the pools."""
-    before = {pool.name: pool for pool in scene.old_stack.layout} if scene.old_stack else {}
-    for pool in scene.stack.layout:
+    before = {pool.name: pool for pool in context.old_stack.layout} if context.old_stack else {}
+    for pool in context.stack.layout:
         old = before.get(pool.name, pool)
         if pool.gpu and old.gpu and pool.gpu.mig != old.gpu.mig:
             sentence = "Changes the MIG layout of pool{s} {}, which needs every GPU pod there to stop."
@@ -45,22 +41,30 @@ def _evictions(scene: Scene) -> Iterator[Hazard]:
             yield Hazard(Kind.RESTART, "A new taint evicts the pods of pool{s} {}.", (pool.name,))
 
 
-def _hazards(change: Change, scene: Scene) -> Iterator[Hazard]:
-    old = change.old
-    if old is None:
-        return
+def _hazards(change: Change, context: Context, owners: Owners) -> Iterator[Hazard]:
+    old, declared = change.previous, owners.of(change.previous)
     if change.refused:
         yield Hazard(Kind.REFUSED, "Pulumi will refuse this, because `protect` is set on {}.", (old.name,))
-    if change.retained and not _goes_with_owner(change, scene):
+    if change.retained and not _goes_with_owner(change, context):
         yield Hazard(Kind.NOTICE, "Leaves {} in place, no longer managed by the stack.", (old.name,))
         return
-    for table in _TABLES:
-        if old.type in table:
-            yield from table[old.type](change, old, scene)
+    yield from _refusals(change)
+    for rules in ({**kubernetes.RULES, **declared.overrides}, declared.rules):
+        if old.type in rules:
+            yield from rules[old.type](change, context)
 
 
-def _goes_with_owner(change: Change, scene: Scene) -> bool:
+def _refusals(change: Change) -> Iterator[Hazard]:
+    """A step's own check, which in a real preview has already passed."""
+    if change.op == Op.UPDATE and (step := step_of(change.resource)):
+        try:
+            step.refuse(change.previous.inputs, change.resource.inputs)
+        except Failure as failure:
+            yield refusal(str(failure))
+
+
+def _goes_with_owner(change: Change, context: Context) -> bool:
     """`deletedWith` names a resource that takes this one along, whatever Pulumi is told to keep."""
     owner = change.old and change.old.options.get("deletedWith")
-    others = scene.of_type(owner.split("::")[2].rpartition("$")[2]) if owner else []
+    others = context.of_type(owner.split("::")[2].rpartition("$")[2]) if owner else []
     return any(other.old and other.old.urn == owner and other.ends and not other.retained for other in others)

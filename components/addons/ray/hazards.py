@@ -1,0 +1,14 @@
+"""The hazards of Ray."""
+
+from collections.abc import Iterator
+
+from ...changes.diff import Change
+from ...changes.hazards import Context, Hazard, Hazards, Kind
+
+
+def _ray_cluster(change: Change, context: Context) -> Iterator[Hazard]:
+    if change.ends:
+        yield Hazard(Kind.NOTICE, "Deletes the Ray cluster, which ends the jobs that run on it.")
+
+
+HAZARDS = Hazards(rules={"kubernetes:ray.io/v1:RayCluster": _ray_cluster})
