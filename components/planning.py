@@ -2,8 +2,6 @@
 
 import asyncio
 import contextvars
-import hashlib
-import json
 import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -47,8 +45,8 @@ class Planned:
     options: dict[str, Any]
     # For each input that is made of other resources' outputs, their URNs.
     sources: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    # A digest of each secret input, by which two plans are compared. It is never to be shown or stored.
-    digests: dict[KeyPath, str] = field(default_factory=dict, repr=False)
+    # The value of each secret input, by which two plans are compared. It is never to be shown or stored.
+    secrets: dict[KeyPath, Any] = field(default_factory=dict, repr=False)
     # A dynamic resource's provider, pickled as Pulumi stores it.
     implementation: str | None = field(default=None, repr=False)
 
@@ -164,7 +162,7 @@ def _planned(urn: str, request: Any) -> Planned:
         tuple(sorted(waits)),
         options,
         {key: tuple(sorted(of.urns)) for key, of in request.propertyDependencies.items() if of.urns},
-        dict(_digests(given, ())),
+        dict(_secrets(given, ())),
         implementation["value"] if _is_secret(implementation) else implementation,
     )
 
@@ -173,21 +171,21 @@ def _is_secret(value: Any) -> bool:
     return isinstance(value, dict) and value.get(rpc._special_sig_key) == rpc._special_secret_sig
 
 
-def _digests(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
+def _secrets(value: Any, path: KeyPath) -> Iterator[tuple[KeyPath, Any]]:
     if _is_secret(value):
-        yield path, hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+        yield path, _shown(value.get("value"), reveal=True)
     elif isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _digests(item, (*path, key))
+            yield from _secrets(item, (*path, key))
 
 
-def _shown(value: Any) -> Any:
+def _shown(value: Any, *, reveal: bool = False) -> Any:
     if _is_secret(value):
-        return SECRET
+        return _shown(value.get("value"), reveal=True) if reveal else SECRET
     if isinstance(value, dict):
-        return {key: _shown(item) for key, item in sorted(value.items())}
+        return {key: _shown(item, reveal=reveal) for key, item in sorted(value.items())}
     if isinstance(value, list):
-        return [_shown(item) for item in value]
+        return [_shown(item, reveal=reveal) for item in value]
     if isinstance(value, float) and value.is_integer():
         return int(value)
     return UNKNOWN if value == rpc.UNKNOWN else value

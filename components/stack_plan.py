@@ -59,7 +59,9 @@ def plan_file(path: Path, *, named: bool = False, version_of: Path | None = None
     from .planning import record
     from .program import deploy
 
-    plan = _noted(record(lambda: deploy(stack), **names), file, [stack])  # type: ignore[arg-type]
+    # As under Pulumi, relative paths start at the project's folder.
+    with chdir(file.folder if file.project else Path()):
+        plan = _noted(record(lambda: deploy(stack), **names), file, [stack])  # type: ignore[arg-type]
     plan.warnings[:0] = [excuse] if excuse else []
     return StackPlan(name, file, stack, plan, excuse)
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ...config import Problem, Stack, StackError
-from ...config.files import read_file
+from ...config.files import StackFile, read_file
 from ...config.project import Project
 from ..options import AsJson
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 DESTROYS = 3
 
 AllowDestroy = Annotated[
-    bool, typer.Option("--allow-destroy", help="Exit 0 even if a cluster, a server or data is destroyed.")
+    bool, typer.Option("--allow-destroy", help="Exit 0 even if a cluster, a server or data may be lost.")
 ]
 
 
@@ -36,7 +36,7 @@ def plan(
     """Run the project's program on a stack file, offline.
 
     Exits 2 if a stack is invalid or `up` would refuse the change, and 3 if the change would destroy a
-    cluster, a server or stored data.
+    cluster, a server or stored data, or if that is not known.
     """
     if as_json and as_markdown:
         raise typer.BadParameter("Give --json or --markdown, not both.")
@@ -50,27 +50,20 @@ def plan(
     )
     for excuse in not_run:
         print(excuse, file=sys.stderr, flush=True)
-    from ...components.changes import offline
     from ..report import overview
-    from ..report.report import Report, offline_diff
+    from ..report.report import offline_report
 
-    name, stack, planned, old_stack = new.name, new.stack, new.plan, old.stack if old else None
-    document = overview.document(stack, planned) if as_json else None
-    if old_stack is None and not as_markdown:
-        print(json.dumps(document, indent=2) if document else overview.text(name, stack, planned))
+    document = overview.document(new.stack, new.plan) if as_json else None
+    if old is None and not as_markdown:
+        print(json.dumps(document, indent=2) if document else overview.text(new.name, new.stack, new.plan))
         return
-    if old is None:
-        diff = offline.compare([], planned.resources)
-        diff.caveats.append("It has no old file to compare with, and takes the stack for a new one.")
-    else:
-        diff = offline_diff((old.stack, old.plan), (stack, planned))
-    diff.caveats[:0] = not_run
-    conclude(Report(name, diff, stack, old_stack, planned.warnings, allow_destroy), document)
+    conclude(offline_report(old, new, allow_destroy=allow_destroy), document)
 
 
-def load_old(file: Path | None) -> Stack | None:
-    with _in_old_file(file):
-        return read_file(file, project=Project.around(Path.cwd())).as_old().stack() if file else None
+def read_old(path: Path) -> tuple[StackFile, Stack]:
+    with _in_old_file(path):
+        file = read_file(path, project=Project.around(Path.cwd())).as_old()
+        return file, file.stack()
 
 
 @contextmanager

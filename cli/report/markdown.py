@@ -2,23 +2,31 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from difflib import unified_diff
+from html import escape
 from itertools import islice
 from os.path import commonprefix
 
 from ...components.changes import paths
-from ...components.changes.diff import RELEASE, Change, Op, by_component, short_type
+from ...components.changes.diff import RELEASE, Change, Op, by_component
 from ...components.changes.edits import Edit
 from ...components.changes.hazards import Kind
+from ...components.changes.verdict import title
 from ...components.changes.words import code, counted, dollars, one_line, prose
 from ...components.planning import UNKNOWN
 from ...config.cost import Cost, CostItem, Total
+from ...config.credentials import hide_text
 from .order import flowchart
 from .report import Report
 
 # GitHub takes 65,536 characters in a comment. The rest is room for what the workflow adds.
 MAX_BYTES = 60_000
+EDIT_LINES, VERDICT_LINES, FEW_RELEASES = 16, 100, 12
+
+ALL_CLEAR = "No cluster, server or stored data is destroyed."
+OWN_DATA_STAYS = "The cluster and the volumes that the stack is known to have stay. See below for the rest."
 
 # The most lines for one resource, and the most entries in any list, from the roomiest down.
 _ROOM = ((400, 1000), (60, 200), (20, 60), (8, 30), (3, 10), (0, 10), (0, 3), (0, 1))
@@ -26,11 +34,15 @@ _MARKS = {Op.CREATE: "+", Op.UPDATE: "!", Op.REPLACE: "!", Op.DELETE: "-"}
 
 
 def markdown(report: Report) -> str:
-    """The verdict is never cut. The details are, evenly, so that one huge resource hides no other."""
-    top = [f"### Stack {code(report.name)}", _summary(report), *_verdict(report)]
+    """The edit, the verdict and the cost, and then the details, folded.
+
+    The details are cut to fit, evenly, so that one huge resource hides no other.
+    """
+    top = [f"### Stack {code(report.name)}", _summary(report), *_own_edit(report), *_verdict(report)]
     for lines, entries in _ROOM:
-        blocks = [*top, *_changes(report, lines, entries), *_cost(report, entries), *_order(report)]
-        text = "\n\n".join([*blocks, *_small_print(report, entries)])
+        blocks = [*top, *_cost(report, entries), *_sentences("Warnings", report.warnings, entries)]
+        blocks += [*_changes(report, lines, entries), *_order(report)]
+        text = "\n\n".join([*blocks, *_sentences("What this report cannot know", report.caveats, entries)])
         if len(text.encode()) <= MAX_BYTES:
             return text
     return "\n\n".join([*top, "The changes are too many to list. `--json` has them all."])
@@ -39,39 +51,59 @@ def markdown(report: Report) -> str:
 def _summary(report: Report) -> str:
     counts = [f"{count} to {op}" for op, count in report.counts.items() if count and op != Op.SAME]
     source = "From `pulumi preview`." if report.diff.real else "Planned offline."
-    return f"**{', '.join(counts) or 'No changes'}**, {report.counts[Op.SAME]} unchanged. {source}"
+    nothing = "No change that a plan can show" if report.hazards else "No changes"
+    return f"**{', '.join(counts) or nothing}**, {report.counts[Op.SAME]} unchanged. {source}"
+
+
+def _own_edit(report: Report) -> Iterator[str]:
+    if lines := [line for edit in report.edits for line in _edit(edit, " ")]:
+        yield _fenced(
+            "diff", ["# Your edit", *lines[:EDIT_LINES], *_cut(len(lines) - EDIT_LINES, "line", "# ")]
+        )
 
 
 def _verdict(report: Report) -> Iterator[str]:
     def alert(level: str, heading: str, *kinds: Kind) -> Iterator[str]:
         if found := [f"- {prose(str(hazard))}" for hazard in report.hazards if hazard.kind in kinds]:
-            yield "\n".join(f"> {line}" for line in [f"[!{level}]", heading, *found])
+            shown = found[:VERDICT_LINES] + _cut(len(found) - VERDICT_LINES, "sentence", "- ")
+            yield "\n".join(f"> {line}" for line in [f"[!{level}]", heading, *shown])
 
     consent = (
         "It was allowed with `--allow-destroy`." if report.allow_destroy else "It needs `--allow-destroy`."
     )
-    grave = [kind for kind in Kind if kind.destroys]
+    grave = (Kind.CLUSTER, Kind.SERVER, Kind.TENANT, Kind.DATA)
     yield from alert(
         "CAUTION", f"**This change destroys a cluster, a server or stored data.** {consent}", *grave
     )
+    yield from alert("CAUTION", f"**This change leaves stored data behind.** {consent}", Kind.DETACHED)
+    yield from alert("CAUTION", f"**It is not known whether this change is safe.** {consent}", Kind.UNKNOWN)
     yield from alert("CAUTION", "**`pulumi up` will fail.**", Kind.REFUSED)
     yield from alert("WARNING", "**This change interrupts running work.**", Kind.RESTART)
+    yield from alert("IMPORTANT", "**This changes who has access.**", Kind.ACCESS)
     if report.diff.changed and not report.destroys:
-        yield "No cluster, server or stored data is destroyed."
+        yield OWN_DATA_STAYS if any(hazard.unseen for hazard in report.hazards) else ALL_CLEAR
     yield from alert("NOTE", "Also:", Kind.NOTICE)
 
 
 def _changes(report: Report, lines: int, entries: int) -> Iterator[str]:
     ordered = sorted(report.diff.changed, key=lambda change: (list(Op).index(change.op), change.resource.urn))
-    for title, changes in by_component(ordered, lambda change: change.resource):
-        body = [line for change in changes[:entries] for line in _change(change, lines)]
-        yield f"#### {prose(title)}"
-        yield _fenced("diff", body + _cut(len(changes) - entries, "resource", "# "))
+    for name, changes in by_component(ordered, lambda change: change.resource):
+        body = [line for change in changes[:entries] for line in _change(change, report, lines)]
+        counts = ", ".join(
+            f"{count} to {op}" for op, count in Counter(change.op for change in changes).items()
+        )
+        yield _folded(
+            f"{name}: {counts}", _fenced("diff", body + _cut(len(changes) - entries, "resource", "# "))
+        )
 
 
-def _change(change: Change, room: int) -> list[str]:
+def _folded(summary: str, block: str) -> str:
+    return f"<details><summary>{escape(one_line(summary))}</summary>\n\n{block}\n</details>"
+
+
+def _change(change: Change, report: Report, room: int) -> list[str]:
     resource = change.resource
-    heading = f"{_MARKS[change.op]} {change.op} {short_type(resource)} {resource.name}"
+    heading = f"{_MARKS[change.op]} {change.op} {title(resource, report.context)} {resource.name}"
     if change.reasons:
         heading += f" (for its {', '.join(change.reasons)})"
     elif resource.type == RELEASE and change.op == Op.CREATE and "version" in resource.inputs:
@@ -82,17 +114,17 @@ def _change(change: Change, room: int) -> list[str]:
     return [heading, *details[:room], *_cut(len(details) - room, "line", "#     ")]
 
 
-def _edit(edit: Edit) -> Iterator[str]:
-    key = paths.spell(edit.path)
+def _edit(edit: Edit, indent: str = "     ") -> Iterator[str]:
+    key = hide_text(paths.spell(edit.path))
     texts = [side for side in (edit.old, edit.new) if isinstance(side, str)]
     if edit.old == edit.new and texts:
-        yield f"!     {key}: {edit.new} {'may change' if edit.new == UNKNOWN else 'changes'}"
+        yield f"!{indent}{key}: {edit.new} {'may change' if edit.new == UNKNOWN else 'changes'}"
     elif len(texts) == 2 and any("\n" in text.strip() for text in texts):
-        yield f"!     {key}:"
+        yield f"!{indent}{key}:"
         for line in islice(
             unified_diff(edit.old.split("\n"), edit.new.split("\n"), n=1, lineterm=""), 3, None
         ):
-            yield "        ..." if line.startswith("@@") else f"{line[0]}       {line[1:]}"
+            yield f"{indent}   ..." if line.startswith("@@") else f"{line[0]}{indent}  {line[1:]}"
     else:
         sides = {"-": edit.old, "+": edit.new}
         shown = {
@@ -101,7 +133,7 @@ def _edit(edit: Edit) -> Iterator[str]:
         # A long line is cut at its end, which is where the two may differ.
         alike = len(commonprefix(list(shown.values()))) if len(shown) == 2 else 0  # noqa: RUF071
         for mark, text in shown.items():
-            yield f"{mark}     {key}: {text if alike < 100 else '...' + text[alike - 30 :]}"
+            yield f"{mark}{indent}{key}: {text if alike < 100 else '...' + text[alike - 30 :]}"
 
 
 def _cut(count: int, noun: str, prefix: str) -> list[str]:
@@ -161,17 +193,15 @@ def _price(old: float | None, new: float | None) -> str:
 
 
 def _order(report: Report) -> Iterator[str]:
-    if report.diff.changed and (chart := flowchart(report.diff.changes)):
-        yield "#### Release order"
-        yield "\n".join(["```mermaid", *chart, "```"])
+    """A large picture is left out unless a release comes or goes."""
+    ops = [change.op for change in report.diff.changes if change.resource.type == RELEASE]
+    is_telling = len(ops) <= FEW_RELEASES or set(ops) - {Op.SAME, Op.UPDATE}
+    if report.diff.changed and is_telling and (chart := flowchart(report.diff.changes)):
+        yield _folded("Release order", "\n".join(["```mermaid", *chart, "```"]))
 
 
-def _small_print(report: Report, entries: int) -> Iterator[str]:
-    for title, sentences in (
-        ("Warnings", report.warnings),
-        ("What this report cannot know", report.diff.caveats),
-    ):
-        if sentences:
-            shown = [f"- {prose(sentence)}" for sentence in sentences[: max(entries, 10)]]
-            yield f"#### {title}"
-            yield "\n".join(shown + _cut(len(sentences) - len(shown), "sentence", "- "))
+def _sentences(heading: str, sentences: list[str], entries: int) -> Iterator[str]:
+    if sentences:
+        shown = [f"- {prose(sentence)}" for sentence in sentences[: max(entries, 10)]]
+        yield f"#### {heading}"
+        yield "\n".join(shown + _cut(len(sentences) - len(shown), "sentence", "- "))

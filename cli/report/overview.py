@@ -5,10 +5,13 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from ...components.changes.diff import RELEASE, by_component, short_type
+from ...components.changes.diff import RELEASE, Diff, by_component
+from ...components.changes.hazards import Context
+from ...components.changes.verdict import title
 from ...components.changes.words import counted, dollars
 from ...components.planning import Plan, Planned
 from ...config import Stack
+from ...config.credentials import hide
 from ...config.pools import Pool
 from .totals import Totals
 
@@ -21,7 +24,7 @@ def document(stack: Stack, plan: Plan) -> dict[str, Any]:
             "urn": resource.urn,
             "type": resource.type,
             "name": resource.name,
-            "inputs": resource.inputs,
+            "inputs": hide(resource.inputs),
             "dependsOn": resource.depends_on,
             "options": resource.options,
         }
@@ -38,7 +41,7 @@ def text(name: str, stack: Stack, plan: Plan) -> str:
         f"{counted(len(resources), 'resource')}, GPUs: {_span(totals.idle_gpus, totals.peak_gpus)}."
     )
     pools = [("Pool", "Nodes", "Each node"), *map(_pool, stack.layout)]
-    blocks = [[heading], _table(pools), _table(list(_components(resources))), list(_cost(totals))]
+    blocks = [[heading], _table(pools), _table(list(_components(resources, stack))), list(_cost(totals))]
     blocks.append([_wrapped(f"Warning: {warning}") for warning in plan.warnings])
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
@@ -55,15 +58,16 @@ def _pool(pool: Pool) -> tuple[str, ...]:
     return pool.name, _span(pool.min, pool.max), ", ".join(str(part) for part in parts if part) or "no GPU"
 
 
-def _components(resources: list[Planned]) -> Iterator[tuple[str, ...]]:
+def _components(resources: list[Planned], stack: Stack) -> Iterator[tuple[str, ...]]:
+    context = Context(Diff([], real=False), stack, None)
     yield "Component", "Resources"
-    for title, members in by_component(resources, lambda resource: resource):
+    for name, members in by_component(resources, lambda resource: resource):
         releases = [resource.inputs for resource in members if resource.type == RELEASE]
-        others = Counter(short_type(resource) for resource in members if resource.type != RELEASE)
+        others = Counter(title(resource, context) for resource in members if resource.type != RELEASE)
         counts = ", ".join(kind if n == 1 else f"{kind}({n})" for kind, n in sorted(others.items()))
         lines = [f"Helm release {each['name']} {each.get('version', '')}" for each in releases]
         for index, line in enumerate(lines + textwrap.wrap(counts, WIDTH - 20)):
-            yield "" if index else title, line
+            yield "" if index else name, line
 
 
 def _cost(totals: Totals) -> Iterator[str]:

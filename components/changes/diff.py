@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ..planning import Planned
+from . import paths
 from .edits import Edit
 
 T = TypeVar("T")
@@ -73,6 +74,8 @@ class Diff:
     real: bool
     # Sentences on what it cannot know.
     caveats: list[str] = field(default_factory=list)
+    # Only a real preview has these. They are not listed among the changes.
+    default_providers: list[Change] = field(default_factory=list)
 
     @property
     def changed(self) -> list[Change]:
@@ -82,6 +85,27 @@ class Diff:
 def short_type(resource: Planned) -> str:
     kind = resource.type.rpartition(":")[2]
     return "Provider" if resource.type.startswith("pulumi:providers:") else kind
+
+
+def name_of(resource: Planned) -> str:
+    """The name of a Kubernetes object or Helm release in its cluster."""
+    return str(_metadata(resource).get("name") or resource.name)
+
+
+def namespace_of(resource: Planned) -> str:
+    return str(_metadata(resource).get("namespace") or "default")
+
+
+def _metadata(resource: Planned) -> dict[str, Any]:
+    return paths.children(resource.inputs.get("metadata", resource.inputs))
+
+
+def revealed(resource: Planned) -> dict[str, Any]:
+    """Its inputs with the values of those that are secret, where a plan has them. Never to be shown."""
+    inputs = resource.inputs
+    for path, value in resource.secrets.items():
+        inputs = paths.with_value(inputs, path, value)
+    return inputs
 
 
 def step_type(name: str) -> str:

@@ -8,11 +8,19 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from fnmatch import fnmatchcase
 from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ...config import Stack
 from ..planning import Planned
-from .diff import NAMESPACE, RELEASE, Change, Diff
+from .diff import NAMESPACE, RELEASE, Change, Diff, name_of
+from .edits import Edit
 from .words import listed
+
+if TYPE_CHECKING:
+    from .contents import Contents
+    from .live import LiveCluster
+    from .owners import Owners
 
 
 class Kind(StrEnum):
@@ -22,13 +30,18 @@ class Kind(StrEnum):
     SERVER = "server"
     TENANT = "tenant"
     DATA = "data"
+    # The data is kept, but what used it goes on without it.
+    DETACHED = "detached"
+    UNKNOWN = "unknown"
     REFUSED = "refused"
     RESTART = "restart"
+    ACCESS = "access"
     NOTICE = "notice"
 
     @property
     def destroys(self) -> bool:
-        return self in (Kind.CLUSTER, Kind.SERVER, Kind.TENANT, Kind.DATA)
+        """Whether it needs `--allow-destroy`."""
+        return self not in (Kind.REFUSED, Kind.RESTART, Kind.ACCESS, Kind.NOTICE)
 
 
 @dataclass(frozen=True)
@@ -37,6 +50,8 @@ class Hazard:
     # With `{}` for the subjects and `{s}` for a plural. Hazards with the same sentence are told as one.
     sentence: str
     subjects: tuple[str, ...] = ()
+    # Set on a notice that something the stack does not manage may be lost. The all-clear is then withheld.
+    unseen: bool = False
 
     def __str__(self) -> str:
         if not self.subjects:
@@ -52,6 +67,15 @@ class Context:
     diff: Diff
     stack: Stack
     old_stack: Stack | None
+    # What differs between the two stack files.
+    edits: tuple[Edit, ...] = ()
+    # The project's folder, where relative paths of charts start.
+    folder: Path = Path()
+    # The cluster, where a real preview can ask it.
+    live: LiveCluster | None = None
+    # The old file's own project, if it lies in another.
+    old_folder: Path | None = None
+    _contents: dict[str, Contents] = field(default_factory=dict, repr=False)
 
     def of_type(self, type_: str) -> list[Change]:
         return self._index.get(type_, [])
@@ -62,6 +86,30 @@ class Context:
     def named(self, type_: str, name: str) -> Change | None:
         """What happens to the resource that had this name."""
         return self._by_old_name.get((type_, name))
+
+    def declared(self, resource: Planned) -> Hazards:
+        """What the resource's add-on or target declares."""
+        return self._owners.of(resource)
+
+    def contents(self, release: Change) -> Contents:
+        """A Helm release's values and objects, before and after."""
+        from .contents import contents_of
+
+        key = f"{release.op} {release.resource.urn}"
+        if key not in self._contents:
+            self._contents[key] = contents_of(release, self)
+        return self._contents[key]
+
+    @cached_property
+    def deleted_namespaces(self) -> frozenset[str]:
+        ending = [change for change in self.of_type(NAMESPACE) if change.ends and not change.retained]
+        return frozenset(name_of(change.previous) for change in ending)
+
+    @cached_property
+    def _owners(self) -> Owners:
+        from .owners import Owners
+
+        return Owners(self.stack, self.old_stack)
 
     @cached_property
     def _index(self) -> dict[str, list[Change]]:

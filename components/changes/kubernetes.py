@@ -1,63 +1,157 @@
-"""The generic rules for namespaces, claims and Helm releases, whoever made them."""
+"""The generic rules for Helm releases, namespaces and other Kubernetes resources, whoever made them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from ...config.problems import KeyPath
+from ..helm.render import Object, location_of
 from ..planning import Planned
-from . import paths
-from .diff import CLAIM, NAMESPACE, RELEASE, Change, Op
-from .hazards import Context, Hazard, Kind, Rule
+from . import objects, values
+from .contents import Contents, is_same_chart
+from .diff import NAMESPACE, RELEASE, Change, Op, name_of, namespace_of, revealed
+from .hazards import Context, Hazard, Kind
+from .objects import NAMESPACE_DATA, ObjectChanges, keyed
+from .words import code, listed
+
+NAMESPACE_UNSEEN = "Deletes namespace{s} {}. The stack keeps no data there, but whatever you added is lost."
+_VOLUME = "kubernetes:core/v1:PersistentVolume"
+_CURE = "`gpuyard report` can tell more, as can `plan` with the chart in a gpuyard:mirror folder."
 
 
-def _name(resource: Planned) -> str:
-    return str(resource.inputs.get("metadata", resource.inputs).get("name", resource.name))
+def rule(change: Change, context: Context) -> Iterable[Hazard]:
+    if change.op == Op.SAME:
+        return ()
+    return {RELEASE: release, NAMESPACE: _namespace}.get(change.resource.type, _object)(change, context)
 
 
-def _namespace_of(resource: Planned) -> str:
-    return str(resource.inputs.get("metadata", resource.inputs).get("namespace"))
+def may_hold_data(release: Planned, context: Context) -> bool:
+    """Whether its component does not declare it stateless, or its values ask for storage all the same."""
+    declared = context.declared(release).is_stateless(RELEASE)
+    return not declared or values.asks_for_storage(revealed(release).get("values"))
 
 
-def _claims_volumes(release: Planned) -> bool:
-    """Whether its values ask for a volume, in one of the two ways that charts commonly spell it."""
-    templated = any("volumeClaimTemplate" in path for path, _ in paths.leaves(release.inputs.get("values")))
-    return templated or bool(_own_claims(release))
+def release(change: Change, context: Context) -> Iterator[Hazard]:
+    """A release is judged by its objects where they can be had, and otherwise by its values."""
+    old, declared = change.previous, context.declared(change.previous)
+    if change.op == Op.CREATE:
+        yield from _exposures(values.edited({}, revealed(old).get("values")), old)
+        return
+    contents = context.contents(change)
+    has_data = may_hold_data(old, context)
+    if contents.invalid:
+        yield Hazard(Kind.REFUSED, f"The chart of {code(name_of(old))} refuses its values: {contents.reason}")
+    # A chart that makes nothing at all says nothing of the real one.
+    elif contents.before and contents.after is not None:
+        before = keyed(contents.before, namespace_of(old))
+        after = keyed(contents.after, namespace_of(change.resource))
+        yield from ObjectChanges(
+            before,
+            after,
+            declared,
+            context.deleted_namespaces,
+            recreated=change.ends,
+            by_helm=True,
+            vouched=declared.is_stateless(RELEASE),
+            retained_volumes=_retained_volumes(context, contents.before),
+        ).hazards()
+        has_data = has_data or objects.has_volumes(before)
+    else:
+        yield from _exposures(contents.edits, old)
+        if has_data:
+            yield from _unseen(change, contents, context)
+    if change.op == Op.UPDATE:
+        sides = (contents.old_values, contents.new_values)
+        yield from values.retention(*sides, name_of(old), declared.holds, has_data=has_data)
 
 
-def _own_claims(release: Planned) -> set[str]:
-    """The parts of a chart with `persistence.enabled`. Helm owns their claims, and deletes them with it.
+def _unseen(change: Change, contents: Contents, context: Context) -> Iterator[Hazard]:
+    old, declared = change.previous, context.declared(change.previous)
+    namespace, reason = namespace_of(old), contents.reason.partition("\n")[0].rstrip(".")
+    why = f"What that does to its volumes is not known: {reason or 'its chart makes no objects'}."
+    why += "" if context.diff.real else f" {_CURE}"
+    if namespace in context.deleted_namespaces and values.asks_for_storage(contents.old_values):
+        yield Hazard(Kind.DATA, NAMESPACE_DATA, (namespace,))
+    elif change.ends:
+        yield Hazard(Kind.UNKNOWN, f"Uninstalls Helm release{{s}} {{}}. {why}", (name_of(old),))
+    else:
+        keys = [
+            values.dotted(path) or "values"
+            for path, sides in contents.edits.items()
+            if not values.is_harmless(path, *sides, declared.harmless_values)
+        ]
+        keys += [key for key in ("valueYamlFiles", "postrender") if change.touches(key)]
+        parts = [listed(keys)] if keys else []
+        parts += [] if is_same_chart(old, change.resource, context) else ["the chart"]
+        if parts:
+            sentence = f"Changes {' and '.join(parts)} of Helm release {code(name_of(old))}. {why}"
+            yield Hazard(Kind.UNKNOWN, sentence)
 
-    A value that is secret may be on.
-    """
-    return {
-        paths.spell((_name(release), *path[:-2]))
-        for path, value in paths.leaves(release.inputs.get("values"))
-        if path[-2:] == ("persistence", "enabled") and value
-    }
+
+def _exposures(edits: dict[KeyPath, tuple[object, object]], release: Planned) -> Iterator[Hazard]:
+    if keys := values.exposures(edits):
+        sentence = f"Opens {code(name_of(release))} to traffic from outside the cluster, through {{}}."
+        yield Hazard(Kind.ACCESS, sentence, tuple(keys))
 
 
 def _namespace(change: Change, context: Context) -> Iterator[Hazard]:
-    old = change.previous
+    """What the stack itself has there is judged as deleted, each by its own rule. This tells of the rest."""
     if not change.ends:
         return
-    holders = [*context.old(CLAIM), *filter(_claims_volumes, context.old(RELEASE))]
-    if any(_namespace_of(holder) == _name(old) for holder in holders):
-        yield Hazard(
-            Kind.DATA, "Deletes the volumes in namespace{s} {}, and all data on them.", (_name(old),)
-        )
+    old, name = change.previous, (name_of(change.previous),)
+    claims = context.live.claims(old) if context.live else None
+    retained = _retained_volumes(context, [])
+    if any(claim["spec"].get("volumeName") not in retained for claim in claims or ()):
+        yield Hazard(Kind.DATA, NAMESPACE_DATA, name)
+    elif claims is not None:
+        yield Hazard(Kind.NOTICE, "Deletes namespace{s} {}. No volume is lost with that.", name)
+    elif context.declared(old).is_stateless(NAMESPACE):
+        yield Hazard(Kind.NOTICE, NAMESPACE_UNSEEN, name, unseen=True)
     else:
-        sentence = "Deletes namespace{s} {}. The stack keeps no data there, but whatever you added is lost."
-        yield Hazard(Kind.NOTICE, sentence, (_name(old),))
+        yield Hazard(Kind.UNKNOWN, "Deletes namespace{s} {}. What is stored there is not known.", name)
 
 
-def _claim(change: Change, context: Context) -> Iterator[Hazard]:
-    old = change.previous
-    if change.ends:
-        name = f"{_namespace_of(old)}/{_name(old)}"
-        yield Hazard(Kind.DATA, "Deletes the volume{s} of claim{s} {}, with all data.", (name,))
+def _object(change: Change, context: Context) -> Iterator[Hazard]:
+    before, after = (
+        keyed([_as_object(side)] if side else [], "default") for side in (change.old, change.new)
+    )
+    return ObjectChanges(
+        before,
+        after,
+        context.declared(change.previous),
+        context.deleted_namespaces,
+        recreated=change.ends,
+        by_helm=False,
+        retained_volumes=_retained_volumes(context, []),
+    ).hazards()
 
 
-def _release(change: Change, context: Context) -> Iterator[Hazard]:
-    if change.op == Op.UPDATE and (lost := _own_claims(change.previous) - _own_claims(change.resource)):
-        yield Hazard(Kind.DATA, "Deletes the volume of {}, with all data.", tuple(lost))
+def _as_object(resource: Planned) -> Object:
+    _, api_version, kind = resource.type.split(":")
+    metadata = {"name": name_of(resource), "namespace": namespace_of(resource)}
+    return revealed(resource) | {"apiVersion": api_version, "kind": kind, "metadata": metadata}
 
 
-RULES: dict[str, Rule] = {NAMESPACE: _namespace, CLAIM: _claim, RELEASE: _release}
+def _retained_volumes(context: Context, rendered: list[Object]) -> frozenset[str]:
+    """The volumes that the stack made, and that keep their data when their claim goes."""
+    made = [*rendered, *map(_as_object, context.old(_VOLUME))]
+    return frozenset(
+        volume["metadata"].get("name")
+        for volume in made
+        if volume["kind"] == "PersistentVolume"
+        and isinstance(spec := volume.get("spec"), dict)
+        and spec.get("persistentVolumeReclaimPolicy", "Retain") == "Retain"
+    )
+
+
+def chart_caveats(context: Context) -> Iterator[str]:
+    """What an offline plan cannot see of charts."""
+    if context.diff.real:
+        return
+    folders = [
+        name_of(release)
+        for release in context.old(RELEASE)
+        if location_of(release.inputs).is_local
+        and not str(release.inputs.get("chart")).endswith(".tgz")
+        and RELEASE not in context.declared(release).overrides
+    ]
+    if folders:
+        yield f"It sees only the present files of the chart of {listed(folders)}, and misses their edits."

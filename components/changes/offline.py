@@ -7,10 +7,10 @@ from typing import Any
 
 from ...config import Stack
 from ...config.problems import KeyPath, key_name
-from ..planning import UNKNOWN, Plan, Planned, make_urn
+from ..planning import SECRET, UNKNOWN, Plan, Planned, make_urn
 from . import paths, providers
-from .diff import RELEASE, Change, Diff, Op
-from .edits import edits_between
+from .diff import RELEASE, Change, Diff, Op, revealed
+from .edits import Edit, edits_between
 from .forcing import forcing_paths, ignored_paths, provider_rules
 from .owners import Owners
 from .words import listed
@@ -26,8 +26,11 @@ _ALWAYS_UNKNOWN = (
 )
 
 
-def offline_diff(old: tuple[Stack, Plan], new: tuple[Stack, Plan]) -> Diff:
-    """The change from one planned stack to another, with what such a comparison cannot know."""
+def offline_diff(old: tuple[Stack, Plan], new: tuple[Stack, Plan], edits: Iterable[Edit] = ()) -> Diff:
+    """The change from one planned stack to another, with what such a comparison cannot know.
+
+    `edits` are those between the two stack files, which tell of secrets that have another ciphertext.
+    """
     (old_stack, old_plan), (stack, plan) = old, new
     owners = Owners(stack, old_stack)
 
@@ -36,13 +39,21 @@ def offline_diff(old: tuple[Stack, Plan], new: tuple[Stack, Plan]) -> Diff:
         return declared(resource, old_stack, stack) if declared else ()
 
     moved = frozenset(providers.moved(old_stack, stack))
-    diff = compare(old_plan.resources, plan.resources, moved, replaced_for)
+    diff = compare(old_plan.resources, plan.resources, moved, replaced_for, _rotated_values(edits))
     assumed = {sentence for resource in plan.resources for sentence in owners.of(resource).assumes}
-    diff.caveats[:0] = [*_ALWAYS_UNKNOWN, *providers.caveats(old_stack, stack), *sorted(assumed)]
+    diff.caveats[:0] = [*_ALWAYS_UNKNOWN, *sorted(assumed)]
     if encrypted := old_stack.secret_sections | stack.secret_sections:
         sections = listed(key_name((section,)) for section in encrypted)
-        diff.caveats.append(f"It cannot decrypt the secrets in {sections}, so it misses a change to them.")
+        diff.caveats.append(f"It cannot decrypt the secrets in {sections}, so it misses what they change.")
+    if any(resource.type.startswith("aws:") for resource in plan.resources):
+        diff.caveats.append("It cannot ask AWS for zones and images, and assumes zones a, b and c.")
     return diff
+
+
+def _rotated_values(edits: Iterable[Edit]) -> frozenset[KeyPath]:
+    """The encrypted Helm values that have changed, as paths in a release's inputs."""
+    changed = [edit.path for edit in edits if edit.old == edit.new == SECRET and "values" in edit.path]
+    return frozenset(path[path.index("values") :] for path in changed)
 
 
 def compare(
@@ -50,25 +61,33 @@ def compare(
     new: list[Planned],
     moved: frozenset[str] = frozenset(),
     replaced_for: Callable[[Planned], Iterable[str]] = lambda _: (),
+    rotated: frozenset[KeyPath] = frozenset(),
 ) -> Diff:
     """What the engine would do to each resource.
 
     `moved` are the packages, such as `aws`, whose provider now points somewhere else. `replaced_for` gives
-    the inputs that replace a resource although the plans cannot show that they change.
+    the inputs that replace a resource although the plans cannot show that they change. `rotated` are the
+    inputs that have changed, in any resource where they are an encrypted value.
     """
-    engine = _Engine(predecessors(old, new), moved, replaced_for)
-    by_urn = {resource.urn: resource for resource in new if resource.custom}
+    engine = _Engine(predecessors(old, new), moved, replaced_for, rotated)
+    by_urn = {resource.urn: resource for resource in _actors(new)}
     for urn in TopologicalSorter({urn: each.depends_on for urn, each in by_urn.items()}).static_order():
         if urn in by_urn:
             engine.changes[urn] = engine.step(by_urn[urn])
     kept = {resource.urn for resource in engine.before.values()}
-    deleted = [Change(Op.DELETE, each, None) for each in old if each.custom and each.urn not in kept]
-    diff = Diff([*engine.changes.values(), *deleted], real=False)
-    if unruled := {
-        c.resource.type for c in diff.changed if c.op == Op.UPDATE and provider_rules(c.resource) is None
-    }:
-        diff.caveats.append(f"Whether an update is really a replacement is not known for {listed(unruled)}.")
-    return diff
+    deleted = [Change(Op.DELETE, each, None) for each in _actors(old) if each.urn not in kept]
+    return Diff([*engine.changes.values(), *deleted], real=False)
+
+
+def _actors(resources: list[Planned]) -> list[Planned]:
+    """All but the components that only group others. A provider's own, such as a `Chart`, hides its parts."""
+    parents = {resource.parent for resource in resources}
+    return [
+        resource
+        for resource in resources
+        if resource.custom
+        or (resource.inputs and resource.urn not in parents and not resource.type.startswith("gpuyard:"))
+    ]
 
 
 def predecessors(old: list[Planned], new: list[Planned]) -> dict[str, Planned]:
@@ -111,6 +130,7 @@ class _Engine:
     before: dict[str, Planned]
     moved: frozenset[str]
     replaced_for: Callable[[Planned], Iterable[str]]
+    rotated: frozenset[KeyPath]
     changes: dict[str, Change] = field(default_factory=dict)
 
     def step(self, new: Planned) -> Change:
@@ -137,7 +157,10 @@ class _Engine:
 
     def _renewed(self, old: Planned, new: Planned) -> Iterator[KeyPath]:
         """Secrets with another value, and unknown values that now come from something else."""
-        yield from (path for path, digest in new.digests.items() if old.digests.get(path, digest) != digest)
+        yield from (path for path, value in new.secrets.items() if old.secrets.get(path, value) != value)
+        for path in self.rotated if new.secrets else ():
+            if paths.select(revealed(new), path) == {path: SECRET}:
+                yield path
         for key, sources in new.sources.items():
             unknowns = list(_unknowns(new, key))
             replaced = any(urn in self.before and self._identity(urn) is None for urn in sources)

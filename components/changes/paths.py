@@ -24,7 +24,9 @@ def parse(path: str) -> KeyPath:
 
 def spell(path: KeyPath) -> str:
     def part(key: str | int) -> str:
-        return f".{key}" if isinstance(key, str) and re.fullmatch(r"[\w*-]+", key) else f"[{json.dumps(key)}]"
+        return (
+            f".{key}" if isinstance(key, str) and re.fullmatch(r"[\w*:-]+", key) else f"[{json.dumps(key)}]"
+        )
 
     return "".join(map(part, path)).removeprefix(".")
 
@@ -71,3 +73,12 @@ def keeping(old: Any, new: Any, pattern: KeyPath) -> Any:
     if isinstance(new, list):
         return list(merged.values())
     return merged if isinstance(new, dict) else new
+
+
+def with_value(holder: Any, path: KeyPath, value: Any) -> Any:
+    """A copy with `value` at `path`, which must exist."""
+    if not path:
+        return value
+    copy = holder.copy()
+    copy[path[0]] = with_value(holder[path[0]], path[1:], value)
+    return copy

@@ -1,14 +1,15 @@
 """What Pulumi's engine says that it will do, read from `pulumi preview --json`."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from pulumi.runtime import rpc
 
 from ...config.problems import Failure
-from ..planning import SECRET, UNKNOWN, Planned
+from ..planning import SECRET, UNKNOWN, Plan, Planned
 from . import paths
-from .diff import Change, Diff, Op
+from .diff import Change, Diff, Op, revealed
 from .edits import edits_between
 
 Step = dict[str, Any]
@@ -37,6 +38,7 @@ def read_preview(text: str | bytes) -> Diff:
     except (ValueError, KeyError, TypeError, AttributeError):
         raise Failure(f"This is not the whole output of `pulumi preview {' '.join(FLAGS)}`.") from None
     diff = Diff([change for change in changes if _is_shown(change.resource)], real=True)
+    diff.default_providers = [change for change in changes if _is_default_provider(change.resource)]
     if unchanged > sum(change.op == Op.SAME for change in changes):
         diff.caveats.append(
             "The preview was made without `--show-sames`, so unchanged resources are not drawn."
@@ -61,8 +63,30 @@ def _is_leftover(step: Step) -> bool:
 
 
 def _is_shown(resource: Planned) -> bool:
-    default_provider = resource.type.startswith("pulumi:providers:") and resource.name.startswith("default")
-    return resource.custom and not default_provider
+    return resource.custom and not _is_default_provider(resource)
+
+
+def _is_default_provider(resource: Planned) -> bool:
+    return resource.type.startswith("pulumi:providers:") and resource.name.startswith("default")
+
+
+def with_secrets(diff: Diff, plan: Plan) -> Diff:
+    """The preview, with what an offline plan of the same stack knows of the new values that it hides.
+
+    Beside one secret, all of a section's Helm values are hidden, though most are plain in the stack file.
+    """
+    planned = {resource.urn.split("::", 2)[2]: revealed(resource) for resource in plan.resources}
+
+    def known(change: Change) -> Change:
+        if change.new is None or (inputs := planned.get(change.new.urn.split("::", 2)[2])) is None:
+            return change
+        hidden = [path for path, value in paths.leaves(change.new.inputs) if value == SECRET]
+        found = {
+            path: value for path in hidden if (value := paths.select(inputs, path).get(path)) is not None
+        }
+        return replace(change, new=replace(change.new, secrets=found))
+
+    return replace(diff, changes=list(map(known, diff.changes)))
 
 
 def _change(step: Step) -> Change:

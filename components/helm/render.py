@@ -1,4 +1,4 @@
-"""The objects that a Helm release would make, from `helm template`. No cluster is asked."""
+"""The objects that a Helm release would make, from `helm template`."""
 
 import hashlib
 import json
@@ -14,7 +14,7 @@ from ...config.credentials import hide_text
 from ...config.pins.programs import HELM
 from ...config.problems import Failure
 from ..machine import programs
-from ..machine.places import cache_dir
+from ..machine.places import cache_dir, process_dir, write_private
 from .charts import Location, pull
 
 Object = dict[str, Any]
@@ -38,15 +38,23 @@ def render(
     values: Mapping[str, Any],
     kubernetes: str,
     download: bool = True,
+    upgrade: bool = False,
+    kubeconfig: str | None = None,
 ) -> list[Object]:
     """A chart's objects and hooks, without its `crds/`. Raises `Failure` with the reason if it cannot tell.
 
     `kubernetes` is the cluster's minor. Without `download`, the chart and Helm must be on this machine.
+    With a `kubeconfig`, the chart can look objects up in that cluster, which stays as it is.
     """
     chart = local_copy(location, download)
     if not (download or programs.find(HELM)):
         raise Failure("Helm is not installed")
     options = [f"--namespace={namespace}", f"--kube-version={kubernetes}.0", "--skip-tests", "--values=-"]
+    options += ["--is-upgrade"] if upgrade else []
+    access = process_dir() / "render.kubeconfig"
+    if kubeconfig:
+        write_private(access, kubeconfig)
+        options += ["--dry-run=server", f"--kubeconfig={access}"]
     try:
         result = subprocess.run(
             [programs.program(HELM), "template", *options, "--", name, chart],
@@ -57,16 +65,24 @@ def render(
             timeout=RENDER_SECONDS,
             check=True,
         )
-        return list(_flattened(list(yaml.load_all(result.stdout, _Loader))))
     except subprocess.CalledProcessError as error:
         raise Failure(hide_text(error.stderr.strip().removeprefix("Error: "))) from None
     except subprocess.TimeoutExpired:
         raise Failure(f"Helm did not render it in {RENDER_SECONDS} seconds") from None
+    finally:
+        if kubeconfig:
+            access.unlink()
+    return objects_in(result.stdout)
+
+
+def objects_in(manifest: str) -> list[Object]:
+    try:
+        return list(_flattened(list(yaml.load_all(manifest, _Loader))))
     except yaml.YAMLError:
         raise Failure("what it renders is not plain YAML") from None
 
 
-def render_release(inputs: Mapping[str, Any], *, kubernetes: str, download: bool = True) -> list[Object]:
+def render_release(inputs: Mapping[str, Any], **options: Any) -> list[Object]:
     """The same for a `Release`, given its inputs as Pulumi has them."""
     if others := [key for key in ("valueYamlFiles", "postrender") if inputs.get(key)]:
         raise Failure(f"it uses `{others[0]}`")
@@ -75,8 +91,7 @@ def render_release(inputs: Mapping[str, Any], *, kubernetes: str, download: bool
         name=inputs.get("name") or "release",
         namespace=inputs.get("namespace") or "default",
         values=inputs.get("values") or {},
-        kubernetes=kubernetes,
-        download=download,
+        **options,
     )
 
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from ...config.hosts.cluster import HostCluster
+from ...config import Stack
+from ...config.hosts.cluster import HostCluster, HostPool
 from ...config.pools import GPU_PRESENT_LABEL, POOL_LABEL
-from ..changes.diff import Change, Op, step_type
+from ..changes.diff import NAMESPACE, RELEASE, Change, Op, step_type
 from ..changes.hazards import Context, Hazard, Hazards, Kind, destroys_cluster, needs_new_cluster, refusal
 from ..planning import Planned
 
@@ -56,6 +57,8 @@ def _instance(change: Change, context: Context) -> Iterator[Hazard]:
     old = change.previous
     node = context.named(NODE, f"{old.name}-node")
     if node is None or node.old is None:
+        if change.ends:
+            yield Hazard(Kind.DATA, "Deletes VM{s} {}, with whatever is on its disk.", (old.name,))
         return
     if change.ends or (change.touches("instanceType") and _changes_arch(old, context)):
         yield _wiped(node.old)
@@ -110,7 +113,46 @@ def _network(change: Change, context: Context) -> Iterator[Hazard]:
         yield refusal(f"The VMs are in {old.inputs['value']}, and cannot move.")
 
 
+def _settings(old: Stack, new: Stack, context: Context) -> Iterator[Hazard]:
+    """What a host's own check refuses, and what only counts for VMs that are yet to be made."""
+    before = {entry.host.identity: entry.host for entry in old.cluster_as(HostCluster).listed(old)}
+    for entry in new.cluster_as(HostCluster).listed(new):
+        host, was = entry.host, before.get(entry.host.identity)
+        if was is None or host.dead:
+            continue
+        name = (host.identity,)
+        if host.node_name and was.node_name and host.node_name != was.node_name:
+            cure = "Remove the host, run `up`, and add it again."
+            yield Hazard(
+                Kind.REFUSED, f"The `nodeName` of {{}} cannot change once it has joined. {cure}", name
+            )
+        elif host.node_name and not was.node_name:
+            yield Hazard(Kind.NOTICE, "`up` fails unless {} has joined under the new `nodeName`.", name)
+        addresses = {was.private_address, host.private_address}
+        if entry.is_server and len(addresses - {None}) == 2:
+            yield Hazard(Kind.REFUSED, "etcd cannot follow server{s} {} to another `privateAddress`.", name)
+    pools = old.pools_as(HostPool)
+    for key, pool in new.pools_as(HostPool).items():
+        if (pool.zone, pool.image) != (pools.get(key, pool).zone, pools.get(key, pool).image):
+            sentence = "The VMs that pool{s} {} has keep their zone and image. Only new ones get the new."
+            yield Hazard(Kind.NOTICE, sentence, (key,))
+
+
+_TITLES = {
+    step_type("ClusterId"): "cluster identity",
+    step_type("ClusterReady"): "readiness check",
+    step_type("Enrolment"): "node registration",
+    step_type("Lead"): "server to join through",
+    step_type("Roster"): "host list",
+    step_type("SshKey"): "SSH key",
+    NODE: "node",
+    COMMAND: "script",
+}
 HAZARDS = Hazards(
+    # The release and its namespace are the pod network's.
+    stateless=(NAMESPACE, RELEASE, *map(step_type, ("ClusterReady", "Lead", "SshKey"))),
+    settings=_settings,
+    titles=_TITLES,
     rules={
         INSTANCE: _instance,
         COMMAND: _command,
@@ -119,5 +161,5 @@ HAZARDS = Hazards(
         step_type("Enrolment"): _enrolment,
         step_type("Remembered"): _network,
         step_type("Roster"): _roster,
-    }
+    },
 )

@@ -90,7 +90,7 @@ def test_a_retained_claim_still_goes_with_its_owner():
         if not second:
             claim(retain_on_delete=True, deleted_with=StandIn("disk"))
 
-    assert [kind for kind, _ in hazards(make)] == [Kind.DATA]
+    assert hazards(make)[0] == (Kind.DATA, "Deletes the volume of claim `team/models`, with all data.")
 
 
 def test_a_retained_claim_still_goes_with_its_namespace():
@@ -117,11 +117,6 @@ def test_only_another_cluster_replaces_what_a_provider_made(identity, op):
 
     changes = {name: done for done, _, name in operations(modelled(make))}
     assert changes.get("claim") == op
-
-
-def test_a_type_without_rules_is_admitted():
-    diff = modelled(lambda second: pulumi.CustomResource("other:index:Thing", "thing", {"size": int(second)}))
-    assert diff.caveats == ["Whether an update is really a replacement is not known for `other:index:Thing`."]
 
 
 def test_a_failed_program_does_not_spoil_the_next_plan():

@@ -15,7 +15,11 @@ NEW_GROUP = {"instanceTypes": ["g6.xlarge"], "min": 0, "max": 2}
 CASES = [
     ("eks-autoscale", {"pools.aaa": NEW_GROUP | {"zone": "us-east-1f"}}, {}),
     ("eks-autoscale", {"pools.a10g.max": 9, "pools.a10g.min": 1, "pools.system.max": 3}, {}),
-    ("eks-autoscale", {"cluster.allowedCidrs": ["203.0.113.0/24"], "cluster.network.nat": "per-zone"}, {}),
+    (
+        "eks-autoscale",
+        {"cluster.allowedCidrs": ["203.0.113.0/24"], "cluster.network.nat": "per-zone"},
+        {"access": "Gives access to the Kubernetes API to `203.0.113.0/24`"},
+    ),
     ("eks-autoscale", {"pools.a10g.max": 2}, {"restart": "Ends the GPU nodes of pool `a10g`"}),
     ("eks-autoscale", {"pools.a10g": GONE}, {"restart": "Drains and removes the GPU nodes of pool `a10g`"}),
     ("eks-autoscale", {"pools.a10g.diskGiB": 300}, {"restart": "Drains the GPU nodes of pool `a10g`,"}),
@@ -41,14 +45,33 @@ CASES = [
         {"monitoring.enabled": False},
         {"data": "Deletes the volumes in namespace `monitoring`"},
     ),
-    ("eks-platform", {"monitoring.storageGiB": 0}, {"data": "Deletes the volume of"}),
-    ("eks-platform", {"kubeflow.enabled": False}, {"notice": "Removes Kubeflow's `katib`"}),
+    (
+        "eks-platform",
+        {"monitoring.storageGiB": 0},
+        {"data": "Deletes the oldest metrics", "unknown": "Changes `grafana.persistence.enabled`"},
+    ),
+    (
+        "eks-platform",
+        {"kubeflow.enabled": False},
+        {
+            "notice": "Removes Kubeflow's `katib`",
+            "restart": "Turns off Kubeflow's",
+            "access": "Takes a sign-in",
+        },
+    ),
     (
         "eks-platform",
         {"kubeflow.users": ["ml@example.com"], "kubeflow.deleteData": True},
-        {"notice": "Removes the Kubeflow user with namespace `kubeflow-data-example-com`"},
+        {
+            "notice": "Removes the Kubeflow user with namespace `kubeflow-data-example-com`",
+            "access": "Takes a sign-in",
+        },
     ),
-    ("k3s-ray-kubeflow", {"pools.aaa": NEW_HOSTS, "kubeflow.users": ["a@example.com", "ml@example.com"]}, {}),
+    (
+        "k3s-ray-kubeflow",
+        {"pools.aaa": NEW_HOSTS, "kubeflow.users": ["a@example.com", "ml@example.com"]},
+        {"access": "Gives a sign-in to Kubeflow to `a@example.com`"},
+    ),
     ("k3s-ray-kubeflow", {"cluster.ssh.user": "other", "cluster.ssh.privateKeyPath": "~/.ssh/other"}, {}),
     (
         "k3s-ray-kubeflow",
@@ -103,7 +126,7 @@ CASES = [
     ),
     ("ec2-k3s", {"pools.l4.count": 5, "pools.l4.diskGiB": 500, "pools.control.count": 3}, {}),
     ("ec2-k3s", {"pools.aaa": {"instanceTypes": ["g5.xlarge"], "count": 1, "zone": "us-east-1f"}}, {}),
-    ("ec2-k3s", {"cluster.allowedCidrs": ["198.51.100.0/24"]}, {}),
+    ("ec2-k3s", {"cluster.allowedCidrs": ["198.51.100.0/24"]}, {"access": "Gives access to port 22"}),
     ("ec2-k3s", {"pools.l4.count": 1}, {"data": "Wipes worker `l4-2`"}),
     ("ec2-k3s", {"pools.l4.diskGiB": 100}, {"refused": "AWS cannot shrink the disks of `l4-1` and `l4-2`"}),
     (
@@ -207,11 +230,14 @@ def test_kubeflow_loses_data_only_once_that_is_deployed():
     check(report_on(stack("kubeadm"), armed), {"notice": "From now on"})
     check(
         report_on(armed, edited(armed, {"kubeflow.users": ["teacher@example.com"]})),
-        {"data": "Deletes the Kubeflow user with namespace `kubeflow-student-example-com`"},
+        {
+            "data": "Deletes the Kubeflow user with namespace `kubeflow-student-example-com`",
+            "access": "Takes a sign-in",
+        },
     )
     check(
         report_on(armed, edited(armed, {"kubeflow.components": ["notebooks"]})),
-        {"data": "Deletes Kubeflow's `katib` and `pipelines`"},
+        {"data": "Deletes Kubeflow's `katib` and `pipelines`", "restart": "Turns off Kubeflow"},
     )
 
 

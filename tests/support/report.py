@@ -7,17 +7,19 @@ from functools import cache
 
 import yaml
 
-from gpuyard.cli.report.markdown import markdown
-from gpuyard.cli.report.report import Report
+from gpuyard.cli.report.markdown import ALL_CLEAR, markdown
+from gpuyard.cli.report.report import Report, offline_report
 from gpuyard.components.changes.offline import offline_diff
 from gpuyard.components.changes.preview import FLAGS, read_preview
+from gpuyard.components.stack_plan import plan_file
 from gpuyard.config import load_file, parse
 from gpuyard.config.files import read_file
 
-from .paths import GPUYARD
+from .paths import GPUYARD, ROOT
 from .stacks import planned
 
 GONE = object()
+STATEFUL_CHART = ROOT / "tests/support/stand_ins/stateful_chart"
 
 
 def config_of(file):
@@ -45,8 +47,12 @@ def _planned(text):
     return stack, planned(stack).plan
 
 
+def planned_once(config):
+    return _planned(json.dumps(config))
+
+
 def report_on(old, new):
-    before, after = _planned(json.dumps(old)), _planned(json.dumps(new))
+    before, after = planned_once(old), planned_once(new)
     return Report("test", offline_diff(before, after), after[0], before[0], after[1].warnings)
 
 
@@ -70,3 +76,23 @@ def real_hazards(project):
     report = Report("test", diff, load_file(project.local.file), None, [])
     markdown(report)
     return [(str(hazard.kind), str(hazard)) for hazard in report.hazards]
+
+
+def report_on_files(old, new):
+    return offline_report(plan_file(old, named=True, version_of=new), plan_file(new, named=True))
+
+
+def verdict(report):
+    """By kind, all that the report says. Notices are there too."""
+    said = {}
+    for hazard in report.hazards:
+        said[str(hazard.kind)] = f"{said.get(hazard.kind, '')} {hazard}".strip()
+    return said
+
+
+def assert_verdict(report, expected):
+    """Exactly these kinds, each with this text in it. Notices may be left out."""
+    said = verdict(report)
+    assert said.keys() - {"notice"} == expected.keys() - {"notice"}, said
+    assert all(text in said.get(kind, "") for kind, text in expected.items()), said
+    assert not (report.destroys and ALL_CLEAR in markdown(report))

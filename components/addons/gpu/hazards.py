@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ...changes import paths
-from ...changes.diff import RELEASE, Change, Op
+from ...changes.diff import NAMESPACE, RELEASE, Change, Op, revealed, step_type
 from ...changes.hazards import Context, Hazard, Hazards, Kind
 
 
@@ -12,7 +12,7 @@ def _release(change: Change, context: Context) -> Iterator[Hazard]:
     sides, name = (change.previous, change.resource), (change.previous.inputs["name"],)
     for part in ("driver", "toolkit"):
         switch = ("values", part, "enabled")
-        managed = any(True in paths.select(side.inputs, switch).values() for side in sides)
+        managed = any(True in paths.select(revealed(side), switch).values() for side in sides)
         edited = any(edit.path[:2] == ("values", part) for edit in change.edits)
         if managed and (edited or change.ends or change.touches("version")):
             sentence = f"May change the NVIDIA {part} on every GPU node, which restarts the GPU pods there."
@@ -23,4 +23,7 @@ def _release(change: Change, context: Context) -> Iterator[Hazard]:
         yield Hazard(Kind.NOTICE, "Removes {} first: no GPU pod starts until its successor is up.", name)
 
 
-HAZARDS = Hazards(rules={RELEASE: _release})
+CHECK = step_type("GpuCheck")
+HAZARDS = Hazards(
+    stateless=(NAMESPACE, RELEASE, CHECK), rules={RELEASE: _release}, titles={CHECK: "GPU check"}
+)

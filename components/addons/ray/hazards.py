@@ -1,8 +1,8 @@
-"""The hazards of Ray."""
+"""The hazards of Ray and its operator."""
 
 from collections.abc import Iterator
 
-from ...changes.diff import Change
+from ...changes.diff import NAMESPACE, RELEASE, Change
 from ...changes.hazards import Context, Hazard, Hazards, Kind
 
 
@@ -11,4 +11,4 @@ def _ray_cluster(change: Change, context: Context) -> Iterator[Hazard]:
         yield Hazard(Kind.NOTICE, "Deletes the Ray cluster, which ends the jobs that run on it.")
 
 
-HAZARDS = Hazards(rules={"kubernetes:ray.io/v1:RayCluster": _ray_cluster})
+HAZARDS = Hazards(stateless=(NAMESPACE, RELEASE), rules={"kubernetes:ray.io/v1:RayCluster": _ray_cluster})

@@ -27,6 +27,7 @@ from ..volumes import claims_in
 from ..volumes.objects import mounted
 from . import access, checks, footprint, profile, queues, ray, rights, status
 from .dashboard import teams_dashboard
+from .hazards import HAZARDS
 from .queues import Object
 from .steps import KueueReady, TeamQueue
 
@@ -45,6 +46,7 @@ class Teams(Addon):
     checks = staticmethod(checks.checks)
     footprint = staticmethod(footprint.footprint)
     commands = MappingProxyType({"access": access.member_access, "queue": status.queue_status})
+    hazards = HAZARDS
 
     @classmethod
     def wanted(cls, stack: Stack, bundled: Bundled) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ...changes.diff import Change, Op
+from ...changes.diff import Change, Op, step_type
 from ...changes.hazards import Context, Hazard, Hazards, Kind
 
 UNCHANGEABLE = " kind cannot change a live cluster's nodes, cards, version or address, so it makes a new one."
@@ -15,4 +15,8 @@ def _command(change: Change, context: Context) -> Iterator[Hazard]:
         yield Hazard(Kind.CLUSTER, f"Destroys the kind cluster, and everything in it.{why}")
 
 
-HAZARDS = Hazards(rules={"command:local:Command": _command, "command:remote:Command": _command})
+HAZARDS = Hazards(
+    stateless=(step_type("KindNodes"),),
+    rules={"command:local:Command": _command, "command:remote:Command": _command},
+    titles={step_type("KindNodes"): "nodes"},
+)
