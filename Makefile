@@ -32,6 +32,7 @@ test-all: setup
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	PYTHONPATH=.ci/mypy $(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 bench: setup
