@@ -8,11 +8,11 @@ from base64 import b64encode
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial, reduce
+from operator import getitem
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import requests
-from pydantic.alias_generators import to_snake
 
 from ...components.artifacts import Download
 from ...components.checks import Check, Concern, Skipped, listed
@@ -46,7 +46,8 @@ def checks(needs: Needs) -> Iterator[Check]:
 
 def _copy(stack: Stack, download: Download) -> str | None:
     """The address of a file in the stack's own copy, if it names one."""
-    base = reduce(getattr, map(to_snake, download.key.split(".")), stack)
+    section, *keys = download.key.split(".")
+    base = reduce(getitem, keys, stack.section(section).model_dump(by_alias=True, warnings=False))
     return f"{base}/{download.path}" if download.path and not download.url.startswith(f"{base}/") else None
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from gpuyard.config import parse
 from support.paths import STACKS
-from support.report import config_of, edited
+from support.report import GONE, config_of, edited, report_on
 from support.stacks import planned, problems, sandbox
 from support.stand_ins.aws_account import ec2
 
@@ -133,3 +133,24 @@ def test_the_file_system_is_kept_and_belongs_to_the_images_user(graph):
 def test_the_drivers_role_can_only_read_the_prefix(graph):
     policy = graph.one(":RolePolicy", "main-s3-driver").inputs["policy"]
     assert "arn:aws:s3:::example-datasets/images/*" in policy and "PutObject" not in policy
+
+
+def verdict(old, changes):
+    report = report_on(old, edited(old, changes))
+    return report.destroys, " ".join(f"{hazard.kind}: {hazard}" for hazard in report.hazards)
+
+
+def test_removing_a_volume_keeps_its_files_and_says_that_they_are_billed():
+    destroys, said = verdict(DATA, {"volumes.checkpoints": GONE})
+    assert not destroys and "still billed" in said and "Ray" in said and "no pod mounts" in said
+
+
+def test_only_a_stack_that_said_so_before_deletes_them():
+    assert "From now on" in verdict(DATA, {"volumes.checkpoints.deleteData": True})[1]
+    destroys, said = verdict(edited(DATA, {"volumes.checkpoints.deleteData": True}), {"volumes": GONE})
+    assert destroys and "checkpoints" in said
+
+
+def test_a_volume_cannot_move():
+    destroys, said = verdict(DATA, {"volumes.datasets.s3.bucket": "another"})
+    assert not destroys and "refused: gpuyard:volumes.datasets is on s3://example-datasets" in said

@@ -7,7 +7,9 @@ from ...changes.hazards import Context, Hazard, Hazards, Kind
 
 
 def _ray_cluster(change: Change, context: Context) -> Iterator[Hazard]:
-    if change.ends:
+    if change.ends and change.new:
+        yield Hazard(Kind.RESTART, "Restarts the Ray cluster, which ends the jobs that run on it.")
+    elif change.ends:
         yield Hazard(Kind.NOTICE, "Deletes the Ray cluster, which ends the jobs that run on it.")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import pulumi
@@ -14,6 +15,7 @@ from ....config.demand import Demand
 from ....config.pins import charts
 from ....config.pins import tenants as pins
 from ...addon import PART_OF, Addon
+from ...artifacts import Artifact, Unlisted
 from ...cluster import Bundled
 from ...footprint import Footprint, Pods
 from ...helm.releases import TIMEOUT_SECONDS, Values
@@ -61,6 +63,13 @@ class ClusterApi(Addon):
         providers = Pods("providers", Demand(4), stand_in_namespace=OPERATOR_NAMESPACE)
         return Footprint(
             namespaces=[OPERATOR_NAMESPACE], pods=[Pods("operator", Demand(1, 100, 100)), providers]
+        )
+
+    @classmethod
+    def artifacts(cls, stack: Stack) -> Iterator[Artifact]:
+        yield from super().artifacts(stack)
+        yield Unlisted(
+            "Cluster API's operator downloads its providers from GitHub, and they name their images."
         )
 
     def build(self) -> list[pulumi.Resource | None]:

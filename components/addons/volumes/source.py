@@ -20,7 +20,7 @@ def place(name: str, volume: VolumeSettings) -> str:
 
 
 class VolumeSourceStep(Step):
-    inputs = ("volume", "place")
+    inputs = ("volume", "place", "madeByStack", "deleteData")
 
     def apply(self, inputs: Props, previous: Props | None) -> Props:
         return {}
@@ -37,6 +37,6 @@ class VolumeSource(dynamic.Resource, module="gpuyard", name="VolumeSource"):
     def __init__(
         self, resource_name: str, name: str, volume: VolumeSettings, opts: pulumi.ResourceOptions
     ) -> None:
-        super().__init__(
-            VolumeSourceStep(), resource_name, {"volume": name, "place": place(name, volume)}, opts
-        )
+        props = {"volume": name, "place": place(name, volume)}
+        props_of_data = {"madeByStack": volume.is_made, "deleteData": volume.delete_data}
+        super().__init__(VolumeSourceStep(), resource_name, props | props_of_data, opts)

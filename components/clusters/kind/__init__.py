@@ -12,6 +12,7 @@ from ....config import Problem, Stack
 from ....config.pins.kind import KIND
 from ....config.problems import Failure
 from ....config.targets.kind import KindCluster
+from ...artifacts import Artifact, Unlisted
 from ...checks import Check, Concern
 from ...cluster import Bundled, Cluster, GpuSupply, Target, kubernetes_provider
 from ...generated import Remembered
@@ -66,6 +67,10 @@ class Kind(Target):
     @classmethod
     def bundled(cls, stack: Stack) -> Bundled:
         return Bundled(storage_class="standard")
+
+    @classmethod
+    def artifacts(cls, stack: Stack) -> Iterator[Artifact]:
+        yield Unlisted("kind's node image, which Docker pulls. It holds Kubernetes' own images.")
 
     def look(self, stack: Stack) -> Facts:
         if stack.cluster_as(KindCluster).host:
