@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -73,6 +74,17 @@ def matching(pattern: str, cure: str) -> AfterValidator:
         return text
 
     return AfterValidator(check)
+
+
+def valid_url(url: str) -> str:
+    """The text, unless it is an address that cannot be split into its parts."""
+    try:
+        _ = "://" in url and urlsplit(url).port
+    except ValueError:
+        raise ValueError(
+            "Its IPv6 address or its port is not valid. Write it like https://[fd00::1]:443."
+        ) from None
+    return url
 
 
 def _fold(value: Any) -> Any:

@@ -16,7 +16,7 @@ from .addons.ray import RaySettings
 from .addons.teams import KueueSettings, Teams
 from .addons.tenants import Tenants
 from .addons.volumes import VolumeDrivers, Volumes
-from .base import ChartSettings, Model, Section, matching
+from .base import ChartSettings, Model, Section, matching, valid_url
 from .budget import Budget
 from .cluster_settings import ClusterSettings
 from .outside import AddonName
@@ -35,7 +35,7 @@ Mirror = Annotated[
         "Keep credentials out of the address. For a registry, run `helm registry login` first.",
     ),
     matching(r"(oci|https?)://\S+|(?!\w+://).+", "Give a folder, or an oci:// or https:// address."),
-    AfterValidator(lambda mirror: mirror.rstrip("/") or "/"),
+    AfterValidator(lambda mirror: valid_url(mirror).rstrip("/") or "/"),
 ]
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import AfterValidator, Field, SecretStr
 
-from ..base import SECRET_PLACEHOLDER, ChartSettings, Int, Model, Number, Secret
+from ..base import SECRET_PLACEHOLDER, ChartSettings, Int, Model, Number, Secret, valid_url
 from ..pools import Pool
 from ..problems import Problem
 
@@ -23,7 +23,7 @@ def _address(secret: SecretStr) -> SecretStr:
     text = secret.get_secret_value().strip()
     if text != SECRET_PLACEHOLDER and not re.fullmatch(_ADDRESS, text):
         raise ValueError("Give the whole address, starting with https://, and with no spaces.")
-    return SecretStr(text)
+    return SecretStr(valid_url(text))
 
 
 SecretAddress = Annotated[Secret, AfterValidator(_address)]

@@ -5,11 +5,10 @@ from __future__ import annotations
 import zlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any, Literal
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
-from ..base import AnyCase, ChartSettings, Int, Name, Text, matching
+from ..base import AnyCase, ChartSettings, Int, Name, Text, matching, valid_url
 from ..pools import GPU_RESOURCE, Pool
 from ..problems import KeyPath, Problem, did_you_mean
 
@@ -20,16 +19,6 @@ MAX_TENANTS = 100
 GPU_QUOTA = f"requests.{GPU_RESOURCE}"
 # Below the ranges that sandboxes and the kernel pick from.
 TUNNEL_PORTS = range(10300, 20000)
-
-
-def _whole_address(server: str) -> str:
-    try:
-        _ = urlsplit(server).port
-    except ValueError:
-        raise ValueError(
-            "Its IPv6 address or its port is not valid. Write it like https://[fd00::1]:443."
-        ) from None
-    return server
 
 
 TenantName = Annotated[Name, matching(r"[a-z].*", "Start with a letter: this also names a Service.")]
@@ -43,7 +32,7 @@ Server = Annotated[
         r"https://([A-Za-z0-9.-]+|\[[0-9A-Fa-f:]+\])(:\d{1,5})?/?",
         "Write an address such as https://research.example.com:443.",
     ),
-    AfterValidator(_whole_address),
+    AfterValidator(valid_url),
 ]
 
 

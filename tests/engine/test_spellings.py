@@ -6,7 +6,9 @@ import re
 import pytest
 
 from gpuyard.config import load_file
+from gpuyard.config.documents import MAX_DEPTH
 from support.spellings import CLEAN, REFUSED, SAME
+from support.stacks import RELEASE, sandbox
 
 pytestmark = pytest.mark.engine
 
@@ -70,3 +72,26 @@ def test_values_set_from_the_command_line(project):
     refused = project.run("preview", check=False).output
     assert "gpuyard:ray.image: This setting is stored in plain text" in refused
     assert "hunter2" not in refused
+
+
+def test_values_and_the_projects_config_reach_the_program_as_plan_reads_them(new_project):
+    project = new_project(program=PROGRAM).configure({})
+    with (project.folder / "Pulumi.yaml").open("a") as file:
+        file.write("config:\n  gpuyard:dashboard: {value: {enabled: true, values: {a: off}}}\n")
+    values = "{a: no, b: 'no', c: null, d: [on, 1.5], e: {secure: true}, 1: x, f: {enabled: off}}"
+    for file in (project.local.file, project.local.config_file):
+        file.write_text(f"{CLEAN}  gpuyard:gpu: {{values: {values}}}\n")
+    # This has Pulumi write the file again, in its own spelling.
+    project.run("config", "set", "--path", "gpuyard:gpu.values.g", "1")
+    project.local.file.write_text(project.local.config_file.read_text())
+    project.run("preview")
+    read = json.loads((project.folder / "read.json").read_text())
+    assert read == load_file(project.local.file).model_dump(mode="json", serialize_as_any=True)
+    assert read["dashboard"]["values"] == {"a": False}
+    assert [read["gpu"]["values"][key] for key in "abf"] == [False, "no", {"enabled": False}]
+
+
+def test_values_as_deep_as_the_limit_allows_are_previewed(project, data_mirror):
+    values = json.loads('{"a":' * (MAX_DEPTH - 4) + "1" + "}" * (MAX_DEPTH - 4))
+    project.configure(sandbox(mirror=str(data_mirror), metricsServer={"values": values}))
+    assert ("create", RELEASE, "main-metrics-server") in project.changes()
