@@ -25,7 +25,9 @@ fi
 
 status=0
 uncompared=false
-if git show "$BASE:$file" > "$old" 2> /dev/null; then
+if git cat-file -e "$BASE:$file" 2> /dev/null; then
+  # All of it, since the change may be to the program or to Pulumi.yaml.
+  git archive "$BASE" | tar -x -C "$RUNNER_TEMP/old"
   # The change may be the very one that repairs the old file.
   if gpuyard plan "$old" > /dev/null 2>&1; then
     command+=(--against "$old")

@@ -13,7 +13,15 @@ from pathlib import Path
 
 # The name becomes part of a job's, an environment's and an artifact's.
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
-PROGRAM = ("Pulumi.yaml", "__main__.py", "pyproject.toml", "requirements.txt", "components/", "config/")
+PROGRAM = (
+    "Pulumi.yaml",
+    "__main__.py",
+    "pyproject.toml",
+    "requirements.txt",
+    "vendor/",
+    "components/",
+    "config/",
+)
 
 
 def changed_files(base: str) -> list[str]:
