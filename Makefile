@@ -5,21 +5,27 @@ PYTEST := $(BIN)/pytest -n 2 --dist loadfile
 
 .PHONY: setup up down test test-all lint bench generated
 
-# Touched last, so that an interrupted install is taken up again.
+# A virtual environment stops working when its folder is moved.
+ifneq ($(or $(shell cat .venv/installed 2>/dev/null),$(CURDIR)),$(CURDIR))
+.PHONY: .venv/installed
+CLEAR := --clear
+endif
+
+# Written last, so that an interrupted install is taken up again.
 .venv/installed: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "gpuyard needs Python 3.11 or later: make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(CLEAR) .venv
 	$(BIN)/python -m pip install --disable-pip-version-check --editable '.[dev]'
-	@touch $@
+	@pwd -P > $@
 
 setup: .venv/installed
 	$(BIN)/gpuyard setup
 
 up: .venv/installed
-	$(BIN)/gpuyard up --stack '$(STACK)'
+	$(BIN)/gpuyard up --stack '$(STACK)' $(ARGS)
 
 down: .venv/installed
-	$(BIN)/gpuyard down --stack '$(STACK)'
+	$(BIN)/gpuyard down --stack '$(STACK)' $(ARGS)
 
 test: .venv/installed
 	$(PYTEST) -m unit $(ARGS)

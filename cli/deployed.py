@@ -25,12 +25,16 @@ def project_folder(start: Path) -> Path:
 
 
 def stack_file(project: Path, name: str) -> Path:
-    """A stack's full name may start with an organisation, which its file's name does not."""
-    return project / f"Pulumi.{name.rpartition('/')[2]}.yaml"
+    return LocalStack(project, name.rpartition("/")[2]).file
+
+
+def stack_names(project: Path) -> list[str]:
+    files = stack_file(project, "any").parent.glob("Pulumi.*.y*ml")
+    return sorted({file.stem.removeprefix("Pulumi.") for file in files})
 
 
 def only_stack(project: Path) -> str:
-    names = sorted(file.name[len("Pulumi.") : -len(".yaml")] for file in project.glob("Pulumi.*.yaml"))
+    names = stack_names(project)
     if len(names) == 1:
         return names[0]
     if names:

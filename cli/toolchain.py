@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from hashlib import sha256
 from importlib.metadata import version
@@ -33,12 +34,12 @@ def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def set_up() -> None:
+def set_up(report: Callable[[str], object] = say) -> None:
     """Each step is skipped once it is done, so an interrupted set-up goes on where it stopped."""
     steps = len(SANDBOX_PACKAGES) + 1
     for step, package in enumerate(SANDBOX_PACKAGES, 1):
-        say(f"[{step}/{steps}] {package.programs[0]}: {ensure(package)}")
-    say(f"[{steps}/{steps}] Kubernetes provider: {_ensure_provider()}")
+        report(f"[{step}/{steps}] {package.programs[0]}: {ensure(package)}")
+    report(f"[{steps}/{steps}] Kubernetes provider: {_ensure_provider()}")
 
 
 def environment() -> dict[str, str]:
@@ -57,6 +58,8 @@ def environment() -> dict[str, str]:
         **os.environ,
         "PATH": f"{links}{os.pathsep}{os.environ['PATH']}",
         "PULUMI_SKIP_UPDATE_CHECK": "true",
+        # For a project that names no virtual environment.
+        "PULUMI_PYTHON_CMD": os.environ.get("PULUMI_PYTHON_CMD", sys.executable),
     }
 
 

@@ -1,5 +1,6 @@
 """One sandbox: a private folder, and the processes that serve it."""
 
+import hashlib
 import json
 import random
 import shutil
@@ -20,7 +21,7 @@ from ..kube import Kube, wait_for
 from ..machine.places import write_private
 from . import commands, pki
 from .commands import LOOPBACK, Ports
-from .processes import Daemon
+from .processes import Daemon, stop_all_in
 
 START_SECONDS = 180
 
@@ -51,6 +52,7 @@ class ControlPlane:
         with FileLock(self.folder / "lock"):
             if self.identity is None:
                 self._make()
+            self._stop_outdated_simulator()
             kube = self.kube()
             self._run(commands.STORAGE, lambda: kube.answers("/readyz"))
             self._run(
@@ -62,12 +64,21 @@ class ControlPlane:
             daemon.stop()
 
     def remove(self) -> None:
-        self.stop()
+        stop_all_in(self.folder)
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def set_nodes(self, nodes: dict[str, Any]) -> None:
         """Tell the simulator which pools there are. See `nodes.describe`."""
         write_private(self.folder / "nodes.json", json.dumps(nodes))
+
+    def _stop_outdated_simulator(self) -> None:
+        """One that an earlier gpuyard started would misread today's description of the nodes."""
+        here, stamp = Path(__file__).parent, self.folder / "simulator.version"
+        sources = [here / "nodes.py", *sorted(here.glob("simulator/*.py"))]
+        version = hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()
+        if not stamp.exists() or stamp.read_text() != version:
+            Daemon(self.folder, "simulator").stop()
+            write_private(stamp, version)
 
     def _record(self) -> dict[str, Any]:
         record: dict[str, Any] = json.loads((self.folder / "sandbox.json").read_text())
@@ -110,10 +121,7 @@ class ControlPlane:
 
         def probe() -> Any:
             for daemon in daemons:
-                if not wait_for(daemon.running, 1, 0.05):
-                    raise Failure(
-                        f"The sandbox's {daemon.name} stopped. {daemon.log} ends:\n{daemon.log_tail()}"
-                    )
+                daemon.require_running()
             return ready()
 
         if not wait_for(probe, START_SECONDS, 0.2):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 
+from ...config.problems import Failure
 from ..kube import wait_for
 
 _INHERITED = ("PATH", "HOME", "LANG", "PYTHONPATH", "GPUYARD_CACHE", "XDG_CACHE_HOME")
@@ -34,6 +35,10 @@ class Daemon:
             if any(str(self.folder) in argument for argument in process.cmdline()):
                 return process
         return None
+
+    def require_running(self) -> None:
+        if not wait_for(self.running, 1, 0.05):
+            raise Failure(f"The sandbox's {self.name} stopped. {self.log} ends:\n{self.log_tail()}")
 
     def start(self, command: Sequence[str | Path]) -> None:
         # No credential or proxy setting of the caller's stays behind in a long-lived process.
@@ -63,3 +68,25 @@ class Daemon:
 
     def log_tail(self) -> str:
         return "\n".join(self.log.read_text(errors="replace").splitlines()[-8:])
+
+
+def daemons_in(folder: Path) -> list[psutil.Process]:
+    """The daemons at or below a folder, found without their files, which may be lost."""
+    return [process for process in psutil.process_iter() if _is_daemon_in(process, folder)]
+
+
+def stop_all_in(folder: Path) -> None:
+    found = daemons_in(folder)
+    for process in found:
+        with suppress(psutil.Error):
+            process.kill()
+    wait_for(lambda: not any(_is_daemon_in(process, folder) for process in found), 30, 0.02)
+
+
+def _is_daemon_in(process: psutil.Process, folder: Path) -> bool:
+    """Whether it leads a session, runs in the folder and names it. A user's shell or pager does not."""
+    with suppress(OSError, psutil.Error):
+        leads = os.getsid(process.pid) == process.pid
+        runs_there = leads and Path(process.cwd()).is_relative_to(folder.resolve())
+        return runs_there and any(str(folder) in argument for argument in process.cmdline())
+    return False

@@ -66,12 +66,14 @@ class NodesStep(Step):
     def apply(self, inputs: Props, previous: Props | None) -> Props:
         from ..kube import wait_for
         from .control_plane import ControlPlane
+        from .processes import Daemon
 
         plane = ControlPlane(Path(inputs["folder"]))
         plane.set_nodes(inputs["nodes"])
         kube, pools = plane.kube(), inputs["nodes"]["pools"]
 
         def settled() -> bool:
+            Daemon(plane.folder, "simulator").require_running()
             noted = [annotations(node) for node in kube.items("/api/v1/nodes")]
             found = [(node[SIMULATED], node.get(SHAPE)) for node in noted if SIMULATED in node]
             return all(name in pools for name, _ in found) and all(

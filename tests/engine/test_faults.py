@@ -87,7 +87,7 @@ def undisturbed(new_project, stack):
 @pytest.mark.parametrize("point", POINTS)
 def test_a_killed_up_is_finished_by_the_next(project, stack, undisturbed, point):
     project.configure(stack)
-    assert processes.kill_at([GPUYARD, "up"], STEPS, point, cwd=project.folder)
+    assert processes.kill_at([GPUYARD, "up", "--verbose"], STEPS, point, cwd=project.folder)
     gpuyard(project, "up")
     assert end_state(project) == undisturbed
 
