@@ -8,12 +8,14 @@ from typing import Annotated
 import typer
 import yaml
 
+from ...components.stack_plan import STOCK_PROGRAM
 from ...config import targets
 from ...config.problems import Failure, did_you_mean
+from .sandbox import StackName
 from .schema import schema_text
 
 TEMPLATES = Path(__file__).parent.parent / "templates"
-PROGRAM = "from gpuyard.components.program import main\n\nmain()\n"
+GITHUB = TEMPLATES.with_name("github")
 # The `connect` outputs save kubeconfigs in the project.
 IGNORED = (b"kubeconfig", b"*.kubeconfig", b".gpuyard/", b".venv/", b"__pycache__/")
 
@@ -23,34 +25,67 @@ def init(
     target: Annotated[str, typer.Option("--target", "-t", help=f"One of: {', '.join(targets.NAMES)}.")] = (
         "sandbox"
     ),
-    stack: Annotated[str, typer.Option("--stack", "-s", help="The NAME of Pulumi.NAME.yaml.")] = "dev",
+    stack: StackName = "dev",
+    workflows: Annotated[
+        bool, typer.Option("--workflows", help="Add GitHub workflows that report on and deploy changes.")
+    ] = False,
 ) -> None:
     """Write a project with a short, commented stack, or add a stack to one. It overwrites nothing."""
+    from ..requirements import requirement_files
+
     target = target.strip().lower()
     if target not in targets.NAMES:
         raise typer.BadParameter(
             f"Not a target. {did_you_mean(target, targets.NAMES)}", param_hint="--target"
         )
-    if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,99}", stack):
-        raise typer.BadParameter("Use up to 100 letters, digits, '-', '_' and '.'.", param_hint="--stack")
     stack_file, adding = f"Pulumi.{stack}.yaml", _is_project(folder)
-    files = {} if adding else {"Pulumi.yaml": _project_file(folder), "__main__.py": PROGRAM}
-    files[stack_file] = (TEMPLATES / f"{target}.yaml").read_text()
+    files = {} if adding else {"Pulumi.yaml": _project_file(folder), "__main__.py": STOCK_PROGRAM.encode()}
+    if not (
+        adding and workflows and any(folder.glob("Pulumi.*.yaml")) and (stack, target) == ("dev", "sandbox")
+    ):
+        files[stack_file] = (TEMPLATES / f"{target}.yaml").read_bytes()
     if not (adding and (folder / "stack.schema.json").exists()):
-        files["stack.schema.json"] = schema_text()
+        files["stack.schema.json"] = schema_text().encode()
+    if not (folder / "requirements.txt").exists() and (workflows or not adding):
+        files |= requirement_files()
+    elif not adding and b"gpuyard" not in (folder / "requirements.txt").read_bytes():
+        print("Add gpuyard to your requirements.txt, which is left as it is.")
+    if workflows:
+        files |= _workflow_files()
     if taken := [file for file in files if (folder / file).exists()]:
         cure = (
-            "Name a new stack: `--stack NAME`." if adding else "Name an empty folder: `gpuyard init FOLDER`."
+            "Name a new stack: `--stack NAME`."
+            if adding and stack_file in taken
+            else "Move those away."
+            if adding
+            else "Name an empty folder: `gpuyard init FOLDER`."
         )
         raise Failure(f"{folder} already has {', '.join(taken)}. {cure}")
     try:
-        folder.mkdir(parents=True, exist_ok=True)
         for file, content in files.items():
-            (folder / file).write_text(content)
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
+            (folder / file).write_bytes(content)
         _ignore_in_git(folder / ".gitignore")
     except OSError as error:
         raise Failure(f"Cannot write {error.filename}: {error.strerror}.") from None
-    print(f"Wrote {', '.join(files)} in {folder.resolve()}.\n{_next_steps(target, stack)}")
+    print(
+        f"Wrote {', '.join(dict.fromkeys(file.partition('/')[0] for file in files))} in {folder.resolve()}."
+    )
+    if stack_file in files:
+        print(_next_steps(target, stack))
+
+
+def _workflow_files() -> dict[str, bytes]:
+    """gpuyard's own, but for its tests. They install the project's requirements."""
+    found = [
+        file for file in sorted(GITHUB.rglob("*.*")) if file.suffix != ".pyc" and file.name != "test.yml"
+    ]
+    return {
+        f".github/{file.relative_to(GITHUB)}": file.read_bytes().replace(
+            b"--editable .", b"--requirement requirements.txt"
+        )
+        for file in found
+    }
 
 
 def _ignore_in_git(file: Path) -> None:
@@ -66,16 +101,14 @@ def _is_project(folder: Path) -> bool:
     return (folder / "Pulumi.yaml").exists() and program.is_file() and b"gpuyard" in program.read_bytes()
 
 
-def _project_file(folder: Path) -> str:
+def _project_file(folder: Path) -> bytes:
+    """It names the virtual environment only if that is inside. Else Pulumi takes the active one."""
     home = folder.resolve()
     name = re.sub(r"[^A-Za-z0-9_.-]+", "-", home.name).strip("-.")[:100] or "gpuyard"
     runtime: dict[str, object] = {"name": "python"}
-    if sys.prefix != sys.base_prefix:
-        venv = Path(sys.prefix)
-        runtime["options"] = {
-            "virtualenv": str(venv.relative_to(home) if venv.is_relative_to(home) else venv)
-        }
-    return yaml.safe_dump({"name": name, "runtime": runtime})
+    if sys.prefix != sys.base_prefix and (venv := Path(sys.prefix).resolve()).parent == home:
+        runtime["options"] = {"virtualenv": venv.name}
+    return yaml.safe_dump({"name": name, "runtime": runtime}).encode()
 
 
 def _next_steps(target: str, stack: str) -> str:
@@ -84,6 +117,7 @@ def _next_steps(target: str, stack: str) -> str:
     steps = {
         f"gpuyard rehearse Pulumi.{stack}.yaml": "do the pods fit?",
         f"gpuyard doctor -s {stack}": "are programs, credentials and machines in order?",
+        'eval "$(gpuyard env)"': "put pulumi and kubectl on PATH",
         f"pulumi stack init {stack}": "once, after `pulumi login`",
         f"pulumi up -s {stack}": "make the cluster",
         f"gpuyard verify -s {stack}": "does it work?",

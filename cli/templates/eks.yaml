@@ -5,6 +5,7 @@ config:
   aws:region: us-east-1
   gpuyard:cluster:
     target: eks
+    version: "1.36"
     # allowedCidrs: [203.0.113.7/32]  # who may reach the Kubernetes API
     # admins: [arn:aws:iam::111122223333:role/ml-team]  # besides whoever runs the first `up`
     # network: {nat: none}  # cheaper: public nodes, with no NAT gateway

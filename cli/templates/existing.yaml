@@ -3,6 +3,7 @@
 config:
   gpuyard:cluster:
     target: existing
+    version: "1.36" # the one that your cluster runs
     # context: my-cluster # of $KUBECONFIG or ~/.kube/config; the current one unless given
   gpuyard:pools:
     # A pool is the nodes with these labels. See yours with `kubectl get nodes --show-labels`.

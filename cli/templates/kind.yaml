@@ -3,6 +3,7 @@
 config:
   gpuyard:cluster:
     target: kind
+    version: "1.36"
     # configureHost: true            # let `up` change Docker's settings, and restart it
     # host: 192.0.2.10               # another machine, in place of this one
     # ssh: {user: ubuntu, privateKeyPath: ~/.ssh/id_ed25519}

@@ -3,6 +3,7 @@
 config:
   gpuyard:cluster:
     target: sandbox
+    version: "1.36"
   gpuyard:pools:
     cpu: {count: 1, cpus: 8, memoryGiB: 32}
     # It grows while a pod waits for a GPU. Its taint keeps other pods off.

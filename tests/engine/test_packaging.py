@@ -5,12 +5,13 @@ import shutil
 import site
 import subprocess
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
 
 from support import processes
-from support.paths import ROOT
+from support.paths import GPUYARD, ROOT
 from support.stacks import sandbox
 
 pytestmark = pytest.mark.engine
@@ -52,7 +53,7 @@ def test_init_up_and_down(source, repository, tmp_path):
     assert list((tmp_path / "venv").glob("lib/*/site-packages/gpuyard/cli/plugins/kubernetes/go.sum"))
     project, state = tmp_path / "my project", tmp_path / "state"
     run(gpuyard, "init", project)
-    written = {file: file.read_bytes() for file in project.iterdir()}
+    written = {file: file.read_bytes() for file in project.iterdir() if file.is_file()}
     where = {"cwd": project, "env": os.environ | {"GPUYARD_STATE": str(state)}}
     try:
         # No chart source can be reached, so this is all that is gpuyard's own.
@@ -61,11 +62,22 @@ def test_init_up_and_down(source, repository, tmp_path):
         assert "gpuyard mirror FOLDER" in output
         assert "simulated: scheduled, not executed" in output
         assert len(processes.naming(state)) == 5
+        assert len(output.splitlines()) < 25
     finally:
         run(gpuyard, "down", **where)
     assert processes.naming(state) == []
     assert list(state.iterdir()) == []
     assert {file: file.read_bytes() for file in project.iterdir() if file.is_file()} == written
+
+
+def test_a_colleague_installs_the_same_gpuyard_from_a_clone(tmp_path):
+    run(GPUYARD, "init", "--workflows", tmp_path / "mine")
+    clone = (tmp_path / "mine").rename(tmp_path / "theirs")
+    with chdir(clone):
+        gpuyard = install("--requirement=requirements.txt", tmp_path / "venv")
+    run(gpuyard, "init", "--workflows", tmp_path / "next")
+    assert (tmp_path / "next/.github/workflows/preview.yml").exists()
+    assert "kuberay" in run(gpuyard, "plan", "Pulumi.dev.yaml", "--json", cwd=clone)
 
 
 def test_two_platforms_in_a_program_of_ones_own(new_project):

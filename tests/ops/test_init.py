@@ -1,4 +1,6 @@
 import json
+import re
+import sys
 
 import jsonschema
 import pytest
@@ -8,6 +10,7 @@ from typer.testing import CliRunner
 from gpuyard.cli.commands.init import TEMPLATES
 from gpuyard.cli.main import application
 from gpuyard.config import load_file, targets
+from gpuyard.config.pins.kubernetes import DEFAULT_MINOR
 from gpuyard.config.problems import Failure
 from support.command_line import contents, gpuyard
 from support.paths import ROOT
@@ -27,6 +30,7 @@ def test_every_target_has_a_short_commented_stack_that_plans(target, tmp_path):
     assert any("# " in line for line in lines[1:])
     stack = load_file(file)
     assert stack.cluster.target == target
+    assert f'version: "{DEFAULT_MINOR}"' in file.read_text()
     assert planned(stack).releases
     schema = json.loads((tmp_path / "stack.schema.json").read_text())
     jsonschema.validate(yaml.safe_load(file.read_text()), schema)
@@ -43,6 +47,25 @@ def test_a_second_stack_joins_the_project_and_changes_nothing_else(tmp_path):
     assert "pulumi up -s prod" in result.stdout
     added = {tmp_path / "Pulumi.prod.yaml": (TEMPLATES / "existing.yaml").read_bytes()}
     assert contents(tmp_path) == before | added
+
+
+def test_a_project_names_no_path_of_this_machine(tmp_path):
+    init(tmp_path)
+    assert (tmp_path / (tmp_path / "requirements.txt").read_text().strip()).is_file()
+    for file in ("Pulumi.yaml", "Pulumi.dev.yaml", "requirements.txt"):
+        assert not any(str(path) in (tmp_path / file).read_text() for path in (sys.prefix, ROOT, tmp_path))
+    assert not (tmp_path / ".github").exists()
+
+
+def test_the_workflows_can_be_added_later_with_all_that_they_run(tmp_path):
+    init(tmp_path, "--stack", "prod")
+    assert init(tmp_path, "--workflows").exit_code == 0
+    assert [file.name for file in tmp_path.glob("Pulumi.*.yaml")] == ["Pulumi.prod.yaml"]
+    workflows = {file.name: file.read_text() for file in (tmp_path / ".github/workflows").iterdir()}
+    assert {"preview.yml", "up.yml", "comment.yml"} <= workflows.keys() and "test.yml" not in workflows
+    used = re.findall(r"\.github/[\w/.]+", "".join(workflows.values()))
+    assert used and all((tmp_path / path).exists() for path in used)
+    assert "--requirement requirements.txt" in (tmp_path / ".github/actions/setup/action.yml").read_text()
 
 
 def test_git_is_told_to_ignore_kubeconfigs_and_keeps_its_own_rules(tmp_path):
