@@ -54,7 +54,7 @@ def nested(levels, inner):
         ("  gpuyard:gpu: {values: {007: a}}\n", "would not keep a key on line 6"),
         ("  gpuyard:gpu: {values: {a: !ref b}}\n", "as a tag"),
         ("  gpuyard:tenants: {a: {server: 'https://[:::]'}}\n", "tenants.a.server: Its IPv6 address"),
-        ("  gpuyard:mirror: https://[::\n", "gpuyard:mirror: Its IPv6 address"),
+        ("  gpuyard:mirror: 'https://[::'\n", "gpuyard:mirror: Its IPv6 address"),
         ("  gpuyard:tenants: {a: {server: 'https://a:99999'}}\n", "tenants.a.server: .* port"),
         (f"  a: &a {nested(20, '1')}\n  gpuyard:gpu: {{values: {nested(50, '*a')}}}\n", "levels of nesting"),
         (f"  gpuyard:gpu: '{json.dumps([[]])[0] * 100}{']' * 100}'\n", "levels of nesting"),
