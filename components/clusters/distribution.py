@@ -121,7 +121,7 @@ class Distribution(Target):
             cni=self.cni,
             kubelets_verifiable=self.kubelets_verifiable,
             deleted_with=context.identity,
-            cloud=vms and vms.cloud,
+            cloud=vms.cloud if vms else None,
             outputs={"hosts": cluster.describe(), "kubeconfigExpires": cluster.expires, **outputs},
         )
 

@@ -16,8 +16,6 @@ from .probe import Facts, probe_script, probe_values
 from .scripts import command
 from .ssh import run_over_ssh
 
-__all__ = ["host_checks", "run_over_ssh"]
-
 
 def host_checks(stack: Stack) -> Iterator[Check]:
     if any(listed.key_problems(stack)):

@@ -35,10 +35,6 @@ class ClusterId(dynamic.Resource, module="gpuyard", name="ClusterId"):
         super().__init__(ClusterIdStep(), name, {"value": None}, opts)
 
 
-class Guard(Step):
-    """Refuses in a preview what it would refuse in the update."""
-
-
 def _survivors(old: Props, new: Props) -> list[str]:
     """The servers that stay. `servers` maps each to its VM's id, which in a preview may be unknown."""
     kept = [
@@ -52,7 +48,7 @@ def _survivors(old: Props, new: Props) -> list[str]:
     return sorted(kept)
 
 
-class RosterStep(Guard):
+class RosterStep(Step):
     """The list of hosts, which is checked after every probe and before any change."""
 
     inputs = ("servers", "workers", "fixed", "names", "revisions")
@@ -131,7 +127,7 @@ class Lead(dynamic.Resource, module="gpuyard", name="Lead"):
         super().__init__(LeadStep(), name, {"servers": servers, "choice": roster.lead, "host": None}, opts)
 
 
-class ClusterReadyStep(Guard):
+class ClusterReadyStep(Step):
     """Holds what the last whole update reached. Each host's probe also checks what it really runs."""
 
     inputs = ("release", "servers", "authority")

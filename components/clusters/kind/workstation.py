@@ -33,8 +33,8 @@ def look(settings: KindCluster, script: str, verb: str) -> list[str]:
     if settings.host is None:
         output = _run_here(script, verb)
     else:
-        from ...hosts.doctor import run_over_ssh
         from ...hosts.listed import reach
+        from ...hosts.ssh import run_over_ssh
 
         output = run_over_ssh(reach(settings.ssh, settings.host), shell.command(verb), script)
     return [line.removeprefix(WARNING) for line in output.splitlines() if line.startswith(WARNING)]
