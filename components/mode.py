@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+REHEARSAL_VARIABLE = "GPUYARD_REHEARSED_PROJECT"
+
 _planning = False
 
 
@@ -25,3 +27,11 @@ def plan_only(enabled: bool = True) -> Iterator[None]:
 def offline() -> bool:
     """True when the user has ruled out chart sources, plugin downloads and every other public site."""
     return os.environ.get("GPUYARD_OFFLINE", "").lower() in ("1", "true")
+
+
+def rehearsed_project() -> str:
+    """In a rehearsal's program, the user's project, and otherwise nothing.
+
+    Relative paths start there, and none of the stack's accounts may be asked.
+    """
+    return os.environ.get(REHEARSAL_VARIABLE, "")

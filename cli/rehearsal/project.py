@@ -1,6 +1,7 @@
 """The throwaway project and its sandbox. Nothing of either outlives the rehearsal."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -16,6 +17,7 @@ import psutil
 import yaml
 from filelock import FileLock, Timeout
 
+from ...components import mode
 from ...components.machine import interrupts
 from ...components.machine.places import state_dir
 from ...components.program import PLATFORM_NAME
@@ -33,6 +35,11 @@ INPUTS, OUTCOME, LOG = "inputs.json", "outcome.json", "pulumi.log"
 RELEASE = "kubernetes:helm.sh/v3:Release"
 # What would let a mistake reach the stack's real accounts, hosts or cluster.
 _CREDENTIALS = re.compile(r"AWS_|SSH_A|KUBECONFIG$|PULUMI_ACCESS_TOKEN$")
+_NO_ACCOUNT = {
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "AWS_EC2_METADATA_DISABLED": "true",
+}
 _OVERLOADED = re.compile(r"Timeout: request|request timed out|deadline exceeded")
 
 
@@ -61,21 +68,21 @@ class ThrowawayProject:
         self.plane.start()
         self.plane.set_nodes(inputs.simulated(inputs.stack.layout))
 
-    def deploy(self, seconds: float, meanwhile: Callable[[], None]) -> list[str]:
-        """Run `pulumi up`. Returns the charts that were left out."""
+    def deploy(self, origin: str, seconds: float, meanwhile: Callable[[], None]) -> list[str]:
+        """Run `pulumi up` for the project at `origin`. Returns the charts that were left out."""
         deadline = time.monotonic() + seconds
-        status = self._up(deadline, meanwhile)
+        status = self._up(origin, deadline, meanwhile)
         if status and _OVERLOADED.search((self.folder / LOG).read_text()):
             say("The sandbox was too slow to answer. Going on from there.")
-            status = self._up(deadline, meanwhile)
+            status = self._up(origin, deadline, meanwhile)
         return self._outcome(status)
 
-    def _up(self, deadline: float, meanwhile: Callable[[], None]) -> int:
+    def _up(self, origin: str, deadline: float, meanwhile: Callable[[], None]) -> int:
         local = self.local
         env = {key: value for key, value in local.env.items() if not _CREDENTIALS.match(key)}
         env |= {"KUBECONFIG": str(self.plane.kubeconfig_path), "PULUMI_PYTHON_CMD": sys.executable}
         # An add-on of the user's is imported from their project, which is to stay as it is.
-        env["PYTHONDONTWRITEBYTECODE"] = "1"
+        env |= {"PYTHONDONTWRITEBYTECODE": "1", mode.REHEARSAL_VARIABLE: origin, **_NO_ACCOUNT}
         command = ["pulumi", "up", "--yes", "--skip-preview", "--non-interactive", "--color=never"]
         command += ["--suppress-outputs", f"--stack={STACK}", f"--config-file={local.config_file}"]
         with (self.folder / LOG).open("w") as log, (self.folder / LOG).open() as progress:

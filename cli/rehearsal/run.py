@@ -40,7 +40,7 @@ class Rehearsal:
             refusals = Refusals(api.kube, list(inputs.footprints.values()))
             placements = Placements(project.plane, inputs, refusals)
             say("Deploying the add-ons.")
-            left_out = project.deploy(self.seconds, placements.pass_stuck_hooks)
+            left_out = project.deploy(inputs.project, self.seconds, placements.pass_stuck_hooks)
             placements.reset_nodes()
             warnings = self._place_platform(api, placements)
             api.invented.clear()

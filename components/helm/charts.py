@@ -43,7 +43,8 @@ class ChartSource:
 
     def locate(self, chart: Chart) -> Location:
         if chart.is_folder:
-            return Location(os.path.expanduser(f"{chart.repository}/{chart.name}"), chart.version)  # noqa: PTH111
+            folder = os.path.expanduser(f"{chart.repository}/{chart.name}")  # noqa: PTH111
+            return Location(os.path.join(mode.rehearsed_project(), folder), chart.version)  # noqa: PTH118
         if self.folder is not None:
             path = self._in_folder(chart) or self.folder / archive_name(chart)
             return Location(str(path) if path.is_absolute() else f"./{path}", chart.version)

@@ -10,6 +10,7 @@ from ....config import Problem, Stack
 from ....config.addons.volumes import Efs, VolumeSettings
 from ....config.aws.account import Account
 from ....config.problems import Failure
+from ... import mode
 from ...aws import cli
 from ...cloud import Cloud
 
@@ -107,7 +108,7 @@ def _access_point(
 def own_file_system_problems(stack: Stack) -> Iterator[Problem]:
     """What would fail, on a file system of the user's own, only once the cluster is billed."""
     account = Account.of(stack)
-    if not cli.installed() or cli.has_locked_keys(account):
+    if mode.rehearsed_project() or not cli.installed() or cli.has_locked_keys(account):
         return
     for name, volume in stack.volumes.items():
         if volume.efs and volume.efs.id:

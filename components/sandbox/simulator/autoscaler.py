@@ -8,6 +8,7 @@ import time
 from collections import defaultdict
 from itertools import islice
 
+from ...health.placement import selects
 from ...kube import Kube, Object, condition
 from ..nodes import PAUSED, SHAPE, SIMULATED, annotations, node_status, pool_nodes, shape
 from .views import View
@@ -36,8 +37,7 @@ class NodeAutoscaler:
             for name in members[pool]:
                 self._kube.delete(f"/api/v1/nodes/{name}")
         for pool, template in pools.items():
-            size = len(members[pool]) + self._growth(pool, template, members[pool], waiting)
-            self._resize(pool, template, members[pool], min(max(size, template["min"]), template["max"]))
+            self._scale(pool, template, members[pool], waiting)
 
     def _note_times(
         self, members: dict[str, dict[str, Object]], pods: list[Object], waiting: list[Object]
@@ -48,27 +48,26 @@ class NodeAutoscaler:
         self._empty_since = {name: self._empty_since.get(name, now) for name in empty}
         self._waiting_since = {_uid(pod): self._waiting_since.get(_uid(pod), now) for pod in waiting}
 
-    def _growth(self, pool: str, template: Object, members: dict[str, Object], waiting: list[Object]) -> int:
+    def _scale(self, pool: str, template: Object, members: dict[str, Object], waiting: list[Object]) -> None:
+        """Add the first free node that a waiting pod selects, or remove one that has long been empty."""
         now, mark = time.monotonic(), pool + shape(template)
-        coming = (node for node in pool_nodes(pool, template) if node["metadata"]["name"] not in members)
-        # A node that has just come for a pod counts too: the scheduler has yet to judge it.
-        empty = [node for name, node in members.items() if name in self._empty_since]
-        offers = [node["metadata"]["labels"].items() for node in [*empty, *islice(coming, 1)]]
-        hopeful = [
-            _uid(pod)
-            for pod in waiting
-            if any(pod["spec"].get("nodeSelector", {}).items() <= labels for labels in offers)
-            and (_uid(pod), mark) not in self._misfits
-        ]
-        empty_for = [now - self._empty_since[name] for name in members if name in self._empty_since]
-        if not empty_for:
-            return 1 if hopeful else 0
-        self._misfits |= {
-            (uid, mark)
-            for uid in hopeful
-            if min(max(empty_for), now - self._waiting_since[uid]) > SETTLE_SECONDS
-        }
-        return -1 if max(empty_for) > IDLE_SECONDS and not hopeful else 0
+        empty_for = {name: now - self._empty_since[name] for name in members if name in self._empty_since}
+        hopeful, unserved = [pod for pod in waiting if (_uid(pod), mark) not in self._misfits], []
+        for pod in hopeful:
+            offers = [seconds for name, seconds in empty_for.items() if _suits(members[name], pod)]
+            if not offers:
+                unserved.append(pod)
+            elif min(max(offers), now - self._waiting_since[_uid(pod)]) > SETTLE_SECONDS:
+                self._misfits.add((_uid(pod), mark))
+        # The first `max` nodes, so that each zone has its share of them and no more.
+        possible = islice(pool_nodes(pool, template), template["max"] if unserved else 0)
+        free = (node for node in possible if node["metadata"]["name"] not in members)
+        wanted = next((node for node in free if any(_suits(node, pod) for pod in unserved)), None)
+        if wanted and len(members) < template["max"]:
+            self._register(wanted, template)
+            return
+        idle = len(unserved) == len(hopeful) and max(empty_for.values(), default=0) > IDLE_SECONDS
+        self._resize(pool, template, members, min(max(len(members) - idle, template["min"]), template["max"]))
 
     def _resize(self, pool: str, template: Object, members: dict[str, Object], size: int) -> None:
         # Busy nodes first, and the longest empty last.
@@ -89,11 +88,19 @@ class NodeAutoscaler:
             if name in stale or (missing and name not in members):
                 missing -= name not in members
                 stale.discard(name)
-                self._kube.apply(f"/api/v1/nodes/{name}", node)
-                self._kube.apply(f"/api/v1/nodes/{name}/status", node_status(template))
+                self._register(node, template)
         # The pool no longer has a node of that name. Another comes in its place.
         for name in stale:
             self._kube.delete(f"/api/v1/nodes/{name}")
+
+    def _register(self, node: Object, template: Object) -> None:
+        path = f"/api/v1/nodes/{node['metadata']['name']}"
+        self._kube.apply(path, node)
+        self._kube.apply(f"{path}/status", node_status(template))
+
+
+def _suits(node: Object, pod: Object) -> bool:
+    return selects(pod["spec"], node["metadata"]["labels"])
 
 
 def _uid(pod: Object) -> str:
