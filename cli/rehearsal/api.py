@@ -23,9 +23,10 @@ class Api:
         resource = self._resource(obj["apiVersion"], obj["kind"])
         if resource is None:
             raise Failure(f"No add-on that was deployed has the kind {obj['kind']} in {obj['apiVersion']}.")
+        namespace = meta.get("namespace", "default")
         if resource["namespaced"]:
-            self.ensure_namespace(meta["namespace"])
-        collection = _collection(obj["apiVersion"], resource, meta.get("namespace"))
+            self.ensure_namespace(namespace)
+        collection = _collection(obj["apiVersion"], resource, namespace)
         path = f"{collection}/{quote(meta['name'], safe='')}"
         try:
             self.kube.create(collection, obj, **query)

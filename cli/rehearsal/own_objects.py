@@ -10,7 +10,7 @@ from ...config.problems import Failure
 from .inputs import Inputs
 from .refusals import missing_settings
 from .selection import Selection
-from .submission import Submission
+from .submission import Submission, expecting_shape
 
 DEFAULT_SCHEDULER = "default-scheduler"
 # What other objects may need first.
@@ -41,7 +41,7 @@ class OwnObjects:
                     api.apply(each)
                 self.podless.append(f"{obj['kind']} {obj['metadata']['name']}")
         for workload in workloads:
-            with self.submission.noting_refusal(workload.obj):
+            with self.submission.noting_refusal(workload.obj), expecting_shape():
                 self._validate(workload)
                 self._admit(workload)
                 if workload.suspended or not any(pods.count for pods in workload.pod_sets):

@@ -147,7 +147,7 @@ def _place(
 def _stand_in_for_pods(submission: Submission, footprint: Footprint) -> None:
     """Those of DaemonSets need none: `Inputs.nodes` has taken their room off each node."""
     for pods in footprint.pods:
-        if pods.stand_in_namespace and not pods.on:
+        if pods.stand_in_namespace and pods.demand.pods and not pods.on:
             count = pods.demand.pods
             requests = {
                 "cpu": f"{pods.demand.millicpus // count}m",

@@ -32,7 +32,8 @@ class Selection:
         selector, rules = spec.get("nodeSelector", {}), _rules(spec)
         name = selector.get(HOSTNAME_LABEL)
         if name and all(name != node["metadata"]["name"] for node in self._samples):
-            raise Failure(f"It names the node {name}, and the stack does not. Give that host a `nodeName`.")
+            cure = "Select its pool, or give that host a `nodeName`."
+            raise Failure(f"It names the node {name}, and the stack does not. {cure}")
         known = {key for node in self._samples for key in node["metadata"]["labels"]}
         for key in sorted({*selector, *(rule["key"] for rule in rules)}):
             if key in known or not key.startswith(self.discovered):

@@ -17,8 +17,15 @@ from .placements import Placement
 
 MAX_PODS = 500
 PREEMPTED = "A pod of higher priority, such as a DaemonSet's, took its room."
-# What a spec of the wrong shape raises in code that expects the right one.
-SHAPE_ERRORS = (AttributeError, IndexError, KeyError, TypeError, ValueError)
+
+
+@contextmanager
+def expecting_shape() -> Iterator[None]:
+    """For code that reads a spec which no schema may have checked."""
+    try:
+        yield
+    except (AttributeError, IndexError, KeyError, TypeError, ValueError):
+        raise Failure("Its spec does not have the shape of its kind.") from None
 
 
 @dataclass
@@ -41,13 +48,12 @@ class Submission:
     def workload(self, obj: Object, operators: dict[str, Operator], lookup: Lookup) -> Workload:
         """What is made of an object. If nothing can be, the API server's own objection comes first."""
         try:
-            workload = workload_of(obj, operators, lookup)
-            wanted = sum(pods.count for pods in workload.pod_sets)
-        except (Failure, *SHAPE_ERRORS) as error:
+            with expecting_shape():
+                workload = workload_of(obj, operators, lookup)
+                wanted = sum(pods.count for pods in workload.pod_sets)
+        except Failure:
             self.api.apply(obj, dry_run=True)
-            if isinstance(error, Failure):
-                raise
-            raise Failure("Its spec does not have the shape of its kind.") from None
+            raise
         if wanted > MAX_PODS:
             raise Failure(f"It has {wanted} pods, and a rehearsal takes {MAX_PODS} of one object.")
         return workload

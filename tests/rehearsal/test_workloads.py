@@ -195,5 +195,5 @@ def test_a_discovered_label_is_said_to_wake_no_empty_pool():
 
 
 def test_a_node_that_the_stack_does_not_name_is_refused():
-    with pytest.raises(Failure, match="Give that host a `nodeName`"):
+    with pytest.raises(Failure, match="give that host a `nodeName`"):
         adapted(nodeName="gpu-a")

@@ -41,11 +41,16 @@ def _viewer(obj: Object, lookup: Lookup) -> Workload:
 
 
 def _profile(obj: Object, lookup: Lookup) -> Workload:
-    """A user's quota: the one thing of a Profile that admission reads."""
-    spec = obj["spec"].get("resourceQuotaSpec", {})
-    metadata = {"name": "kf-resource-quota", "namespace": obj["metadata"]["name"]}
-    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": metadata, "spec": spec}
-    return Workload(obj, objects=[quota] if spec.get("hard") else [])
+    """A user's service accounts and quota: what admission reads of all that a Profile's controller makes."""
+
+    def made(kind: str, name: str, **more: Object) -> Object:
+        metadata = {"name": name, "namespace": obj["metadata"]["name"]}
+        return {"apiVersion": "v1", "kind": kind, "metadata": metadata, **more}
+
+    objects = [made("ServiceAccount", f"default-{role}") for role in ("editor", "viewer")]
+    if (spec := obj["spec"].get("resourceQuotaSpec", {})).get("hard"):
+        objects.append(made("ResourceQuota", "kf-resource-quota", spec=spec))
+    return Workload(obj, objects=objects)
 
 
 def _experiment(obj: Object, lookup: Lookup) -> Workload:
