@@ -49,8 +49,8 @@ def plain_pod(name: str, requests: Mapping[str, str] | None = None, **spec: Any)
 
 
 def _parallelism(job: Object) -> int:
-    wanted = job.get("parallelism", 1)
-    return int(min(wanted, job.get("completions", wanted)))
+    wanted: int = job.get("parallelism", 1)
+    return min(wanted, int(job.get("completions", wanted)))
 
 
 def _templates(value: Any, role: str, copies: int) -> Iterator[PodSet]:

@@ -28,7 +28,7 @@ def of_k3s(stack: Stack, bundled: Bundled) -> Footprint:
         provisioners=[LOCAL_PATH] if bundled.storage_class else [],
         objects=[
             runtime_class("nvidia"),
-            *filter(None, [bundled.storage_class and _local(bundled.storage_class)]),
+            *([_local(bundled.storage_class)] if bundled.storage_class else []),
         ],
         node_refusal=lacks_nvidia_runtime,
     )

@@ -18,7 +18,7 @@ from support.clusters import set_pools
 from support.go_programs import KUBERAY, go_program
 from support.stacks import sandbox
 
-pytestmark = pytest.mark.engine
+pytestmark = [pytest.mark.engine, pytest.mark.upstream]
 
 
 def group(name=None, **more):

@@ -2,8 +2,10 @@
 
 from copy import deepcopy
 from functools import partial
+from typing import get_args
 
 from ....config import Stack
+from ....config.addons.kubeflow import Component
 from ....config.pins.kubeflow import DEMANDS
 from ...footprint import Footprint, Lookup, Object, Operator, Pods, PodSet, Workload
 from ...workloads import plain_pod, workload_of
@@ -22,7 +24,7 @@ def footprint(stack: Stack) -> Footprint:
     own = [name for layer in layers_for(settings) for name in layer.namespaces]
     return Footprint(
         namespaces=[*own, *users],
-        pods=[Pods(name, demand) for name, demand in DEMANDS.items() if settings.has(name)],
+        pods=[Pods(name, DEMANDS[name]) for name in get_args(Component) if settings.has(name)],
         must_fit=("kubeflow", "components"),
         operators=OPERATORS,
         admit=partial(_inject_sidecar, users),

@@ -15,7 +15,7 @@ def of_operator(stack: Stack) -> Footprint:
     return Footprint(
         namespaces=[OPERATOR_NAMESPACE],
         pods=[Pods("kuberay-operator", Demand(1, 100, 512))],
-        operators=operators([gate.get("name", "") for gate in listed if gate.get("enabled")]),
+        operators=operators([str(gate.get("name")) for gate in listed if gate.get("enabled")]),
     )
 
 
