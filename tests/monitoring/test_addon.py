@@ -128,6 +128,19 @@ def test_no_volume_is_claimed_that_nothing_would_give(settings, storage, size, w
     assert any("no default StorageClass" in warning for warning in graph.plan.warnings) == warned
 
 
+@pytest.mark.parametrize(
+    ("grafana", "kept"),
+    [
+        ({}, True),
+        ({"persistence": {"annotations": {"a": "b"}}}, True),
+        ({"persistence": {"type": "sts"}}, False),
+    ],
+)
+def test_helm_is_told_to_keep_grafanas_claim_unless_it_is_a_template(grafana, kept):
+    persistence = values_of(monitored({"values": {"grafana": grafana}}))["grafana"]["persistence"]
+    assert (persistence.get("annotations", {}).get("helm.sh/resource-policy") == "keep") == kept
+
+
 def test_users_values_and_versions_win():
     exporter = {"version": "4.9.0", "values": {"resources": {"limits": {"memory": "2Gi"}}}}
     graph = monitored({"values": {"grafana": {"replicas": 2}}, "exporter": exporter})

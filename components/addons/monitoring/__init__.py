@@ -21,7 +21,7 @@ from .dashboard import DASHBOARD_FILE, gpu_dashboard
 from .hazards import HAZARDS
 from .rules import gpu_rules
 from .scraping import NAMESPACE, pod_monitors, private_policy
-from .values import ADMIN_SECRET, GRAFANA, alert_routing, exporter_values, prometheus_values
+from .values import ADMIN_SECRET, GRAFANA, alert_routing, exporter_values, prometheus_values, with_kept_claim
 
 ADMIN, PASSWORD_KEY = "admin", "admin-password"
 NO_SIGN_IN = "None is needed. Only a forwarded port reaches it."
@@ -80,12 +80,13 @@ class Monitoring(Addon):
             pulumi.Output.secret(address.get_secret_value()) if address else None
             for address in (settings.alerts.slack, settings.alerts.webhook)
         )
-        return prometheus_values(
+        values = prometheus_values(
             self.cluster.pools,
             retention_days=settings.retention_days,
             storage_gib=settings.storage_gib if has_class else 0,
             routing=alert_routing(slack=slack, webhook=webhook),
         )
+        return with_kept_claim(values, settings.values)
 
     def _admin_secret(self, namespace: pulumi.Resource) -> Secret:
         password = GeneratedSecret(f"{self.prefix}-{ADMIN_SECRET}", pulumi.ResourceOptions(parent=self)).value

@@ -7,7 +7,7 @@ import pulumi
 from ....config.addons.monitoring import has_dcgm
 from ....config.pools import Pool
 from ...cluster import GpuSupply
-from ...helm.releases import Values
+from ...helm.releases import Values, merge
 from ..gpu.footprint import OPERATOR_EXPORTER
 from ..gpu.values import daemon_tolerations
 from .dashboard import DASHBOARD_FILE
@@ -56,6 +56,20 @@ def prometheus_values(
             "tolerations": [{"operator": "Exists"}],
         },
     }
+
+
+def with_kept_claim(values: Values, own: Values) -> Values:
+    """Have Helm spare Grafana's claim when an edit of the user's `own` values drops or renames it.
+
+    A StatefulSet's claims stay anyway, and Kubernetes would refuse a new annotation on its template.
+    """
+    grafana = merge(values, own)["grafana"]
+    persistence = grafana.get("persistence") if isinstance(grafana, dict) else None
+    if not isinstance(persistence, dict) or not persistence.get("enabled"):
+        return values
+    if grafana.get("useStatefulSet") or persistence.get("type", "pvc") != "pvc":
+        return values
+    return merge(values, {"grafana": {"persistence": {"annotations": {"helm.sh/resource-policy": "keep"}}}})
 
 
 def _on_steady_nodes(pools: Sequence[Pool]) -> Values:
