@@ -26,7 +26,7 @@ MAX_BYTES = 60_000
 EDIT_LINES, VERDICT_LINES, FEW_RELEASES = 16, 100, 12
 
 ALL_CLEAR = "No cluster, server or stored data is destroyed."
-OWN_DATA_STAYS = "The cluster and the volumes that the stack is known to have stay. See below for the rest."
+OWN_DATA_STAYS = "Nothing that the stack is known to store is destroyed. The notes say what was not seen."
 
 # The most lines for one resource, and the most entries in any list, from the roomiest down.
 _ROOM = ((400, 1000), (60, 200), (20, 60), (8, 30), (3, 10), (0, 10), (0, 3), (0, 1))

@@ -56,7 +56,7 @@ class Report:
     @cached_property
     def hazards(self) -> list[Hazard]:
         found = hazards_of(self.context)
-        if self.program_not_run and self.edits:
+        if self.program_not_run and (self.edits or self.old_folder):
             found.append(Hazard(Kind.UNKNOWN, NOT_RUN))
         return sorted(found, key=lambda hazard: list(Kind).index(hazard.kind))
 

@@ -6,10 +6,9 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from ...config.pins.charts import Chart
 from ...config.problems import Failure, KeyPath
 from .. import mode
-from ..helm.charts import ChartSource
+from ..helm.charts import version_in
 from ..helm.render import Object, location_of, objects_in, render_release
 from ..planning import Planned
 from . import paths, values
@@ -54,7 +53,7 @@ def contents_of(change: Change, context: Context) -> Contents:
         if doubtful := [*doubtful, *_opaque_switches(old_values), *_opaque_switches(new_values)]:
             keys = listed(values.dotted(path) or "values" for path in doubtful)
             raise Failure(f"the value of {keys} cannot be read")
-        before = objects_in(record["manifest"]) if record else _render_old(change, old, new, context)
+        before = _installed(record) if record else _render_old(change, old, new, context)
         contents.before = before
         contents.after = _render_new(change, new | {"values": new_values}, context) if change.new else []
     except Failure as failure:
@@ -68,6 +67,11 @@ def contents_of(change: Change, context: Context) -> Contents:
             and not any(values.is_opaque(value) for _, value in paths.leaves(new_values))
         )
     return contents
+
+
+def _installed(record: dict[str, Any]) -> list[Object]:
+    """The objects and hooks in Helm's record of a release."""
+    return [obj for part in (record, *(record.get("hooks") or ())) for obj in objects_in(part["manifest"])]
 
 
 def _is_edited(path: KeyPath, change: Change) -> bool:
@@ -91,9 +95,12 @@ def _render_old(change: Change, old: dict[str, Any], new: dict[str, Any], contex
     in_place = location.is_local and old["chart"] == new.get("chart") and not context.old_folder
     if in_place and change.touches(*_IDENTITY):
         raise Failure("the chart's old files are gone from its folder")
-    stack = context.old_stack or context.stack
+    stack, folder = context.old_stack or context.stack, context.old_folder or context.folder
+    if location.chart.endswith(".tgz") and not (folder / location.chart).exists():
+        # A mirror is seldom committed, and an archive's name has its version.
+        folder = context.folder
     return render_release(
-        _located(old, context.old_folder or context.folder),
+        _located(old, folder),
         kubernetes=stack.cluster.version,
         download=_online(context),
     )
@@ -125,7 +132,8 @@ def _located(inputs: dict[str, Any], folder: Path) -> dict[str, Any]:
     path = folder / Path(location.chart).expanduser()
     name = path.name.removesuffix(f"-{location.version}.tgz")
     if name != path.name and not path.exists():
-        path = Path(ChartSource(str(path.parent)).locate(Chart(name, location.version, "")).chart)
+        unpacked = (path.with_name(f"{name}-{location.version}"), path.with_name(name))
+        path = next((each for each in unpacked if version_in(each) == location.version), path)
     return inputs | {"chart": str(path.absolute())}
 
 
@@ -138,5 +146,5 @@ def is_same_chart(old: Planned, new: Planned, context: Context) -> bool:
         and context.old_stack.mirror != context.stack.mirror
     ):
         names = [Path(side.chart).name.removesuffix(f"-{side.version}.tgz") for side in (before, after)]
-        return names[0] == names[1]
+        return names[0] == names[1] and old.inputs.get("description") == new.inputs.get("description")
     return before == after and all(old.inputs.get(key) == new.inputs.get(key) for key in _IDENTITY)

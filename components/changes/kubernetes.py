@@ -153,5 +153,8 @@ def chart_caveats(context: Context) -> Iterator[str]:
         and not str(release.inputs.get("chart")).endswith(".tgz")
         and RELEASE not in context.declared(release).overrides
     ]
+    updated = [change.resource for change in context.of_type(RELEASE) if change.op == Op.UPDATE]
+    if any(not context.declared(release).is_stateless(RELEASE) for release in updated):
+        yield "It misses what a chart decides by looking into the cluster, and what the chart's pods do."
     if folders:
         yield f"It sees only the present files of the chart of {listed(folders)}, and misses their edits."

@@ -76,11 +76,14 @@ class ObjectChanges:
                 yield from self._claim(key, old, new)
             elif key.kind in (_STATEFUL_SET, *_OPERATED):
                 yield from self._claim_templates(key, old, new)
+            elif self.recreated and not self.vouched and _runs_at_uninstall(key, old):
+                sentence = "Runs the chart's uninstall hook{s} {}, which may delete data."
+                yield Hazard(Kind.UNKNOWN, sentence, (key.name,))
             elif self._is_deleted(key):
                 yield from self._deleted(key, old)
             elif new:
                 yield from self._updated(key, old, new)
-        yield from access(*map(_subjects, (self.before, self.after)), "a role in the cluster")
+        yield from access(_subjects(self.before), _subjects(self.after), "a role in the cluster")
         if exposed := _exposed(self.after) - _exposed(self.before):
             yield Hazard(Kind.ACCESS, "Opens {} to traffic from outside the cluster.", tuple(exposed))
 
@@ -199,6 +202,10 @@ def _at(obj: Object | None, path: str) -> Any:
 
 def _annotation(obj: Object, name: str) -> str:
     return str(_at(obj, f'metadata.annotations["{name}"]') or "")
+
+
+def _runs_at_uninstall(key: Key, obj: Object) -> bool:
+    return key.kind[1] in ("Job", "Pod") and "-delete" in _annotation(obj, "helm.sh/hook")
 
 
 def _templates(key: Key, obj: Object) -> dict[Any, Any]:

@@ -21,7 +21,7 @@ _VERSIONED = (RELEASE, "aws:ec2/launchTemplate:LaunchTemplate")
 
 _ALWAYS_UNKNOWN = (
     "It compares two stack files, not what is deployed: it misses changes made by hand, an `up` that failed "
-    "or never ran, and changes to gpuyard itself.",
+    "or never ran, and changes to gpuyard or to the project's program.",
     "`[unknown]` stands for a value that only a deployment can tell.",
 )
 

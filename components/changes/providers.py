@@ -31,6 +31,7 @@ def hazards(context: Context) -> Iterator[Hazard]:
         for resource in existing
         if resource.options.get("provider", "::default").rpartition("::")[2].startswith("default")
     }
+    by_default -= {"pulumi", "pulumi-python", "command"}
     keys = {key for key in _edited_keys(context) if key.partition(":")[0] in by_default}
     for change in (*context.diff.changes, *context.diff.default_providers):
         type_ = change.resource.type
@@ -44,7 +45,7 @@ def hazards(context: Context) -> Iterator[Hazard]:
     if keys:
         yield Hazard(Kind.UNKNOWN, f"Changes {{}}. {_ANOTHER}", tuple(keys))
     # A real preview has read the environment's settings, but not where its credentials lead.
-    unseen = existing and (not context.diff.real or by_default - {"pulumi", "pulumi-python", "command"})
+    unseen = existing and (not context.diff.real or by_default)
     if unseen and any(edit.path[0] == "environment" for edit in context.edits):
         yield Hazard(Kind.UNKNOWN, f"Changes the stack's ESC `environment`, which it cannot read. {_ANOTHER}")
 

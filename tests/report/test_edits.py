@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from gpuyard.cli.main import main
 from gpuyard.cli.report.markdown import ALL_CLEAR
+from support.report import in_process
 
-# The pair, its flags, the exit code, what the output says, and what it never does.
+# The pair with its flags, the exit code, what the output says, and what it never does.
 CASES = [
     ("grafana-off", 3, "`grafana.enabled` of Helm release .* is not known", ALL_CLEAR),
     ("persistence-off-beside-a-secret", 3, "`grafana.persistence.enabled` .* is not known", ALL_CLEAR),
@@ -26,13 +26,11 @@ CASES = [
 
 
 @pytest.mark.parametrize(("case", "code", "says", "never"), CASES, ids=[case[0] for case in CASES])
-def test_a_pair(case, code, says, never, monkeypatch, capsys):
+def test_a_pair(case, code, says, never):
     name, *flags = case.split()
     old, new = (str(Path(__file__).parent / "edits" / f"{name}.{side}.yaml") for side in ("old", "new"))
-    monkeypatch.setattr("sys.argv", ["gpuyard", "plan", new, "--against", old, *flags])
-    with pytest.raises(SystemExit) as ended:
-        main()
-    output = "".join(capsys.readouterr())
-    assert ended.value.code == code, output
+    result = in_process("plan", new, "--against", old, *flags)
+    output = result.stdout + result.stderr
+    assert result.returncode == code, output
     assert re.search(says, output) and not re.search(never, output), output
     assert flags or re.search(r"\A(.*\n){0,40}\| GPUs", output)

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from support.paths import ROOT
-from support.report import config_of, edited, gpuyard, write_stack
+from support.report import config_of, edited, gpuyard, in_process, write_stack
 from support.stacks import sandbox
 
 EKS = ROOT / "examples/stacks/eks.yaml"
@@ -16,7 +16,7 @@ EKS = ROOT / "examples/stacks/eks.yaml"
 def plan(tmp_path):
     def run(new, old, *args):
         files = write_stack(tmp_path / "Pulumi.prod.yaml", new), write_stack(tmp_path / "old.yaml", old)
-        return gpuyard("plan", files[0], "--against", files[1], *args)
+        return in_process("plan", files[0], "--against", files[1], *args)
 
     return run
 
@@ -45,7 +45,7 @@ def test_the_json_has_resources_warnings_and_cost(document):
 
 
 def test_the_text_has_the_same_cost(document):
-    lines = [" ".join(line.split()) for line in gpuyard("plan", EKS).stdout.splitlines()]
+    lines = [" ".join(line.split()) for line in in_process("plan", EKS).stdout.splitlines()]
     for item in [*document["cost"]["items"], document["cost"] | {"name": "Total"}]:
         assert f"{item['name']} ${item['idleMonthly']:,.2f} ${item['peakMonthly']:,.2f}" in lines
     assert "tuning 0 to 6 4 CPUs, 32 GiB, 1 l40s GPU" in lines

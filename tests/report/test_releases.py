@@ -22,6 +22,12 @@ HOOK = {
     "kind": "PersistentVolumeClaim",
     "metadata": {"name": "hook", "annotations": {"helm.sh/hook": "pre-install,pre-upgrade"}},
 }
+UNINSTALL = {
+    "apiVersion": "batch/v1",
+    "kind": "Job",
+    "metadata": {"name": "wipe", "annotations": {"helm.sh/hook": "pre-delete"}},
+}
+STATELESS = {"values.files.wanted": False, "values.db.wanted": False}
 SECRET, OTHER_SECRET = {"secure": "v1:one"}, {"secure": "v1:two"}
 
 # What is deployed, the edit or None for the chart's removal, and the verdict.
@@ -45,7 +51,8 @@ RENDERED = [
     ({"values.password": SECRET}, {"values.password": OTHER_SECRET}, {}),
     ({}, {"namespace": "other"}, {"data": "claim `team/app-app`", "detached": "StatefulSet"}),
     ({}, None, {"data": "claim `team/app-app`", "notice": "Removes StatefulSet"}),
-    ({"values.files.wanted": False, "values.db.wanted": False}, None, {}),
+    (STATELESS, None, {}),
+    (STATELESS | {"values.extra": [UNINSTALL]}, None, {"unknown": "uninstall hook `wipe`"}),
 ]
 UNSEEN = [
     ({}, {"values.db.resources.limits.memory": "1Gi", "values.image.tag": "2", "timeoutSeconds": 60}, {}),
@@ -73,6 +80,16 @@ def test_a_chart_at_hand(deployed, edit, expected, tmp_path):
     ensure(HELM)
     shutil.copytree(STATEFUL_CHART, tmp_path / "stateful")
     assert_verdict(report_of(tmp_path, FOLDER, deployed, edit), expected)
+
+
+@pytest.mark.contract
+def test_a_chart_that_lies_unpacked_in_the_mirror(tmp_path):
+    ensure(HELM)
+    shutil.copytree(STATEFUL_CHART, tmp_path / "mirror/stateful-1.0.0")
+    old = BARE | {"mirror": "mirror", "charts": {"app": REMOTE}}
+    new = edited(old, {"charts.app.values.files.wanted": False})
+    files = write_stack(tmp_path / "old.yaml", old), write_stack(tmp_path / "new.yaml", new)
+    assert_verdict(report_on_files(*files), {"data": "claim `team/app-app`"})
 
 
 @pytest.mark.contract

@@ -1,12 +1,16 @@
 """Reports on edits to a stack, and the command line that prints them."""
 
+import io
 import json
 import subprocess
+from contextlib import redirect_stderr, redirect_stdout
 from copy import deepcopy
 from functools import cache
 
+import pytest
 import yaml
 
+from gpuyard.cli.main import main
 from gpuyard.cli.report.markdown import ALL_CLEAR, markdown
 from gpuyard.cli.report.report import Report, offline_report
 from gpuyard.components.changes.offline import offline_diff
@@ -68,6 +72,16 @@ def write_stack(file, config):
 
 def gpuyard(*args, **run_args):
     return subprocess.run([GPUYARD, *args], capture_output=True, text=True, timeout=900, **run_args)
+
+
+def in_process(*args):
+    """Like `gpuyard`, without the seconds that a new process spends on imports."""
+    out, err = io.StringIO(), io.StringIO()
+    with pytest.MonkeyPatch.context() as patch, redirect_stdout(out), redirect_stderr(err):
+        patch.setattr("sys.argv", ["gpuyard", *map(str, args)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+    return subprocess.CompletedProcess(args, ended.value.code, out.getvalue(), err.getvalue())
 
 
 def real_hazards(project):

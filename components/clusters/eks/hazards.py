@@ -29,7 +29,7 @@ def _cluster(change: Change, context: Context) -> Iterator[Hazard]:
     if change.ends:
         yield Hazard(Kind.CLUSTER, "Destroys the EKS cluster, and everything in it.")
         return
-    yield from address_access(*map(_public_cidrs, (old, change.resource)), "the Kubernetes API")
+    yield from address_access(_public_cidrs(old), _public_cidrs(change.resource), "the Kubernetes API")
     yield from _stranded_volumes(context)
     if sentence := upgrade_refusal(old.inputs["version"], change.resource.inputs["version"]):
         yield refusal(f"gpuyard:cluster.version: {sentence}")
@@ -98,13 +98,16 @@ def _node_group(change: Change, context: Context) -> Iterator[Hazard]:
     pool = (labels[POOL_LABEL],)
     kind, nodes = (Kind.RESTART, "GPU nodes") if GPU_PRESENT_LABEL in labels else (Kind.NOTICE, "nodes")
     recycled = change.ends or change.touches("launchTemplate", "releaseVersion", "version")
-    if recycled and any(release.inputs["name"] == LOCAL_PATH.name for release in context.old(RELEASE)):
+    shrinks = change.resource.inputs["scalingConfig"]["maxSize"] < old.inputs["scalingConfig"]["maxSize"]
+    if (recycled or shrinks) and any(
+        release.inputs["name"] == LOCAL_PATH.name for release in context.old(RELEASE)
+    ):
         yield Hazard(Kind.DATA, "Deletes the local volumes on the nodes of pool{s} {}.", pool)
     if change.op == Op.DELETE:
         yield Hazard(kind, f"Drains and removes the {nodes} of pool{{s}} {{}}.", pool)
     elif recycled:
         yield Hazard(kind, f"Drains the {nodes} of pool{{s}} {{}}, and replaces them with new ones.", pool)
-    elif change.resource.inputs["scalingConfig"]["maxSize"] < old.inputs["scalingConfig"]["maxSize"]:
+    elif shrinks:
         yield Hazard(
             kind, f"Ends the {nodes} of pool{{s}} {{}} that are above the new `max`, even busy ones.", pool
         )
@@ -121,8 +124,8 @@ def _member(change: Change, context: Context) -> Iterator[Hazard]:
     )
     principal = [change.resource.inputs["principalArn"]]
     for group in sorted({*before} ^ {*after}):
-        holders = (principal if group in side else [] for side in (before, after))
-        yield from access(*holders, f"the rights of {code(group)}")
+        had, has = (principal if group in side else [] for side in (before, after))
+        yield from access(had, has, f"the rights of {code(group)}")
 
 
 def _key(change: Change, context: Context) -> Iterator[Hazard]:
@@ -143,8 +146,8 @@ def _settings(old: Stack, new: Stack, context: Context) -> Iterator[Hazard]:
     for account in sorted(before.pod_roles | after.pod_roles):
         was, now = (side.pod_roles.get(account, ()) for side in (before, after))
         for policy in sorted({*was} ^ {*now}):
-            holders = ([account] if policy in side else [] for side in (was, now))
-            yield from access(*holders, f"the IAM policy {code(policy.rpartition('/')[2])}")
+            had, has = ([account] if policy in side else [] for side in (was, now))
+            yield from access(had, has, f"the IAM policy {code(policy.rpartition('/')[2])}")
     pinned = tuple(name for name, pool in new.pools_as(EksPool).items() if pool.zone and name in old.pools)
     if (
         not context.diff.real
