@@ -18,6 +18,8 @@ API = f"/apis/{API_VERSION}"
 COHORT = "gpuyard"
 # A queue needs a flavor even where no team has a share. No pool can have this name.
 NO_POOL = "no.pool"
+# The flavor under which pods are counted, with a quota that no cluster reaches.
+ANY_NODE, ALL_PODS = "any.node", "1M"
 # Kueue sends every workload without a queue label to the LocalQueue of this name.
 LOCAL_QUEUE = "default"
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
@@ -79,10 +81,11 @@ def kueue_values(stack: Stack, *, monitored: bool) -> Values:
 
 def flavor_specs(stack: Stack) -> dict[str, Object]:
     """By the pool's name. Nodes that someone else makes are sure to have only the labels of the selector."""
-    return {
+    of_pools = {
         pool.name: _flavor(pool, pool.labels if stack.cluster.makes_nodes else {})
         for pool in queued_pools(stack)
-    } or {NO_POOL: {}}
+    }
+    return (of_pools or {NO_POOL: {}}) | {ANY_NODE: {}}
 
 
 def _flavor(pool: Pool, labels: Mapping[str, str]) -> Object:
@@ -107,28 +110,30 @@ def _flavor(pool: Pool, labels: Mapping[str, str]) -> Object:
 
 
 def cohort_spec(stack: Stack) -> Object:
-    return _quotas(stack, lambda pool: lendable(stack, pool))
+    return {"resourceGroups": [_gpus(stack, lambda pool: lendable(stack, pool))]}
 
 
 def cluster_queue_spec(stack: Stack, name: str, team: TeamSettings) -> Object:
+    """It counts pods too: Kueue 0.19 never admits a job with a part, like Ray's head, that has no flavor."""
+    pods = {"name": ANY_NODE, "resources": [{"name": "pods", "nominalQuota": ALL_PODS}]}
     return {
         "cohortName": COHORT,
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace_of(name)}},
         "preemption": {"reclaimWithinCohort": "Any", "withinClusterQueue": "LowerPriority"},
         # Its own share of any pool comes before borrowing, which can be taken back.
         "flavorFungibility": {"whenCanBorrow": "TryNextFlavor", "whenCanPreempt": "TryNextFlavor"},
-        **_quotas(stack, team.share),
+        "resourceGroups": [_gpus(stack, team.share), {"coveredResources": ["pods"], "flavors": [pods]}],
     }
 
 
-def _quotas(stack: Stack, amounts: Callable[[Pool], Mapping[str, int]]) -> Object:
-    """Kueue wants every resource under every flavor, in one order, and lends only a flavor that is listed.
+def _gpus(stack: Stack, amounts: Callable[[Pool], Mapping[str, int]]) -> Object:
+    """The GPUs' resource group. Kueue wants every resource under every flavor, and lends only those listed.
 
     A GPU resource that no queued pool has is listed too: Kueue would otherwise let pods take it freely.
     """
     resources = gpu_resources(stack.layout)
     flavors = {pool.name: amounts(pool) for pool in queued_pools(stack)} or {NO_POOL: {}}
-    group = {
+    return {
         "coveredResources": resources,
         "flavors": [
             {
@@ -138,4 +143,3 @@ def _quotas(stack: Stack, amounts: Callable[[Pool], Mapping[str, int]]) -> Objec
             for flavor, held in flavors.items()
         ],
     }
-    return {"resourceGroups": [group]}

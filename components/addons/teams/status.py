@@ -84,7 +84,7 @@ def _shares(queue: Object) -> Iterator[Share]:
         for flavor in queue.get("status", {}).get("flavorsReservation") or []
         for resource in flavor["resources"]
     }
-    for flavor in (flavor for group in queue["spec"]["resourceGroups"] for flavor in group["flavors"]):
+    for flavor in queue["spec"]["resourceGroups"][0]["flavors"]:
         shares = []
         for resource in flavor["resources"]:
             use = usage.get((flavor["name"], resource["name"]), {})
