@@ -185,7 +185,9 @@ def _foreign_plugins(kube: Kube) -> Iterator[str]:
 
 
 def _is_ours(obj: Object) -> bool:
-    return bool(PART_OF.items() <= obj["metadata"].get("labels", {}).items())
+    """Kubeflow needs the part-of label for itself on some namespaces, which then have one of gpuyard's."""
+    labels = obj["metadata"].get("labels", {})
+    return PART_OF.items() <= labels.items() or any(key.startswith("gpuyard.io/") for key in labels)
 
 
 TARGET = Existing

@@ -12,7 +12,6 @@ import pulumi
 
 from ....config import Problem, Stack, StackError
 from ....config.addons.teams import TeamSettings, namespace_of
-from ....config.addons.volumes import volumes_in
 from ....config.pins import charts
 from ...addon import PART_OF, Addon, Endpoint, print_secret
 from ...cluster import Bundled
@@ -24,7 +23,6 @@ from ..monitoring.scraping import NAMESPACE as MONITORING
 from ..ray import spec as ray_names
 from ..ray.access import client_env
 from ..volumes import claims_in
-from ..volumes.objects import mounted
 from . import access, checks, footprint, profile, queues, ray, rights, status
 from .dashboard import teams_dashboard
 from .hazards import HAZARDS
@@ -197,38 +195,23 @@ class Teams(Addon):
         ).value
         secrets = {own: {ray_names.TOKEN_KEY: token}, ray_names.ENV_SECRET: settings.env}
         objects = [
-            manifest(
-                "networking.k8s.io/v1",
-                "NetworkPolicy",
-                own,
-                namespace,
-                spec=ray.team_policy_spec(self.stack, name),
-            ),
+            ray.network_policy(self.stack, name),
             *(
                 manifest("v1", "Secret", secret, namespace, stringData=pulumi.Output.secret(data))
                 for secret, data in secrets.items()
                 if data
             ),
         ]
-        cluster = manifest(
-            "ray.io/v1",
-            "RayCluster",
-            own,
-            namespace,
-            metadata={
-                "labels": {queues.QUEUE_LABEL: queues.LOCAL_QUEUE},
-                "annotations": {queues.ELASTIC: "true"},
-            },
-            spec=ray.team_ray_spec(
-                self.stack, team, self.cluster.gpu.runtime_class, gated=not self.cluster.simulated
-            ),
+        cluster = ray.ray_cluster(
+            self.stack, name, self.cluster.gpu.runtime_class, gated=not self.cluster.simulated
         )
         earlier = [*operator, *self.site.ready("gpu"), *(self._make(each, *after) for each in objects)]
-        # Kueue writes its placement into the pod templates, and an update would wipe that out.
+        # Kueue rewrites the spec and puts its placement there, which an update would wipe out.
         made = self._make(
-            mounted(cluster, volumes_in(self.stack, namespace)),
+            cluster,
             *earlier,
-            replace_on_changes=["spec"],
+            ignore_changes=["spec"],
+            replace_on_changes=[f'metadata.annotations["{ray.DIGEST}"]'],
             delete_before_replace=True,
         )
         port, sign_in = ray_names.DASHBOARD_PORT, print_secret(namespace, own, ray_names.TOKEN_KEY)
@@ -251,6 +234,10 @@ class Teams(Addon):
     def _make(self, obj: Object, *after: pulumi.Resource, **options: Any) -> pulumi.Resource:
         """A Kubernetes object of any kind. The SDK's own class for that takes a `spec` and nothing else."""
         metadata = obj["metadata"] | {"labels": PART_OF | obj["metadata"].get("labels", {})}
+        if obj["apiVersion"] in (queues.API_VERSION, "ray.io/v1"):
+            # Deleting in the foreground edits the object, and Kueue's webhook refuses that while it is down.
+            background = {"pulumi.com/deletionPropagationPolicy": "background"}
+            metadata["annotations"] = metadata.get("annotations", {}) | background
         api = obj["apiVersion"] if "/" in obj["apiVersion"] else f"core/{obj['apiVersion']}"
         # No namespace has a dot, so no two objects of a kind get one name.
         name = ".".join(filter(None, (metadata.get("namespace"), metadata["name"])))

@@ -1,6 +1,7 @@
 """The hazards of teams. Their data is in their namespaces, which stay unless `deleteData` was deployed."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from ....config import Stack
 from ...changes.access import access
@@ -28,7 +29,18 @@ def _ray_cluster(change: Change, context: Context) -> Iterator[Hazard]:
         yield Hazard(Kind.RESTART, "Stops the Ray cluster{s} in {}, which ends the jobs there.", namespace)
 
 
-def _members(old: Stack, new: Stack, context: Context) -> Iterator[Hazard]:
+def _settings(old: Stack, new: Stack, context: Context) -> Iterator[Hazard]:
+    yield from _members(old, new)
+    pools = {pool.name: pool for pool in new.gpu_pools}
+    for name, pool in product(sorted(old.teams.keys() & new.teams.keys()), old.gpu_pools):
+        now = new.teams[name].share(pools[pool.name]) if pool.name in pools else {}
+        if any(now.get(resource, 0) < count for resource, count in old.teams[name].share(pool).items()):
+            yield Hazard(
+                Kind.NOTICE, "Lowers the share of team{s} {}. Jobs beyond it can be stopped.", (name,)
+            )
+
+
+def _members(old: Stack, new: Stack) -> Iterator[Hazard]:
     for name in sorted(old.teams | new.teams):
         teams = (stack.teams.get(name) for stack in (old, new))
         before, after = ([member.lower() for member in team.members] if team else [] for team in teams)
@@ -38,6 +50,6 @@ def _members(old: Stack, new: Stack, context: Context) -> Iterator[Hazard]:
 HAZARDS = Hazards(
     stateless=(NAMESPACE, RELEASE, READY, "kubernetes:kueue.x-k8s.io/*", "*:Profile", "*:PodDefault"),
     rules={QUEUE: _queue, "kubernetes:ray.io/v1:RayCluster": _ray_cluster},
-    settings=_members,
+    settings=_settings,
     titles={QUEUE: "team queue", READY: "readiness check"},
 )

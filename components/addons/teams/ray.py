@@ -1,18 +1,44 @@
 """A team's own RayCluster: the shared one's spec, held to the team's share and admitted by its queue."""
 
+import json
 from dataclasses import replace
+from hashlib import sha256
 from math import gcd
 
 from ....config import Stack
 from ....config.addons.teams import TeamSettings, namespace_of
+from ....config.addons.volumes import volumes_in
 from ....config.pools import Pool, is_gpu_resource
+from ..kubeflow.objects import manifest
 from ..ray.access import network_policy_spec
-from ..ray.spec import ray_cluster_spec
-from .queues import ELASTIC, Object
+from ..ray.spec import NAME, ray_cluster_spec
+from ..volumes.objects import mounted
+from .queues import ELASTIC, LOCAL_QUEUE, QUEUE_LABEL, Object
+
+# An annotation that changes with the spec.
+DIGEST = "gpuyard.io/spec"
 
 
-def team_ray_spec(stack: Stack, team: TeamSettings, runtime_class: str | None, *, gated: bool) -> Object:
-    """It never borrows: Kueue takes GPUs back from a RayCluster by stopping all of it, the head too.
+def ray_cluster(stack: Stack, name: str, runtime_class: str | None, *, gated: bool) -> Object:
+    namespace, spec = namespace_of(name), _spec(stack, stack.teams[name], runtime_class, gated=gated)
+    cluster: Object = mounted(
+        manifest("ray.io/v1", "RayCluster", NAME, namespace, spec=spec), volumes_in(stack, namespace)
+    )
+    digest = sha256(json.dumps(cluster["spec"], sort_keys=True).encode()).hexdigest()[:16]
+    cluster["metadata"] |= {
+        "labels": {QUEUE_LABEL: LOCAL_QUEUE},
+        "annotations": {ELASTIC: "true", DIGEST: digest},
+    }
+    return cluster
+
+
+def network_policy(stack: Stack, name: str) -> Object:
+    spec = network_policy_spec(stack, own_namespace=namespace_of(name))
+    return manifest("networking.k8s.io/v1", "NetworkPolicy", NAME, namespace_of(name), spec=spec)
+
+
+def _spec(stack: Stack, team: TeamSettings, runtime_class: str | None, *, gated: bool) -> Object:
+    """A spec that stays within the share: Kueue takes GPUs back by stopping the whole cluster.
 
     Kueue refuses an update that lacks its gate. Where no Kueue runs, nothing would lift the gate.
     """
@@ -27,10 +53,6 @@ def team_ray_spec(stack: Stack, team: TeamSettings, runtime_class: str | None, *
         if gated:
             template["spec"]["schedulingGates"] = [{"name": ELASTIC}]
     return spec
-
-
-def team_policy_spec(stack: Stack, name: str) -> Object:
-    return network_policy_spec(stack, own_namespace=namespace_of(name))
 
 
 def _as_workers_see(pool: Pool, team: TeamSettings) -> Pool:
