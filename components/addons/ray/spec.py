@@ -54,6 +54,9 @@ def image(settings: RaySettings, *, gpu: bool) -> str:
 
 # CUDA images ask for every card, and get them wherever NVIDIA's runtime is the default.
 _NO_GPUS = {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}
+# The head forks and executes a server for each `ray://` client. gRPC's fork handlers can abort that child
+# first (ray-project/ray#63202).
+_NO_FORK_HANDLERS = {"name": "GRPC_ENABLE_FORK_SUPPORT", "value": "0"}
 
 
 def _head(settings: RaySettings, pools: Sequence[Pool]) -> Object:
@@ -66,6 +69,7 @@ def _head(settings: RaySettings, pools: Sequence[Pool]) -> Object:
     template["spec"]["containers"][0]["ports"] = [
         {"name": name, "containerPort": port} for name, port in HEAD_PORTS.items()
     ]
+    template["spec"]["containers"][0]["env"].append(_NO_FORK_HANDLERS)
     if affinity := _head_affinity(pools):
         template["spec"]["affinity"] = {"nodeAffinity": affinity}
     return {
