@@ -2,6 +2,13 @@
 
 # The images of vCluster's own Kubernetes builds, as the pinned chart's release lists them.
 KUBERNETES_TAGS = {"1.34": "v1.34.0", "1.35": "v1.35.0", "1.36": "v1.36.0"}
+# What that release starts inside a tenant: its DNS, and an init container for pods that have a subdomain.
+COREDNS_IMAGES = {
+    "1.34": "docker.io/coredns/coredns:1.12.1",
+    "1.35": "docker.io/coredns/coredns:1.14.1",
+    "1.36": "docker.io/coredns/coredns:1.14.2",
+}
+HOSTS_FILE_IMAGE = "mirror.gcr.io/library/alpine:3.20"
 OPEN_SOURCE_IMAGE = "loft-sh/vcluster-oss"
 
 # These three move together with the cluster-api-operator chart, which is built against this Cluster API.

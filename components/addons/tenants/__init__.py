@@ -8,7 +8,9 @@ import pulumi
 
 from ....config import Stack
 from ....config.pins import charts
+from ....config.pins.tenants import COREDNS_IMAGES, HOSTS_FILE_IMAGE
 from ...addon import Addon
+from ...artifacts import Artifact, ContainerImage
 from ...cluster import Bundled
 from ...deployed import Deployed
 from ...kube import Object
@@ -37,6 +39,12 @@ class Tenants(Addon):
                 yield charts.KUBERAY_OPERATOR.at(tenant.kuberay.version)
             if tenant.gpu_operator.enabled:
                 yield charts.GPU_OPERATOR.at(tenant.gpu_operator.version)
+
+    @classmethod
+    def artifacts(cls, stack: Stack) -> Iterator[Artifact]:
+        yield from super().artifacts(stack)
+        yield ContainerImage(HOSTS_FILE_IMAGE)
+        yield ContainerImage(COREDNS_IMAGES[stack.cluster.version])
 
     @classmethod
     def is_platform(cls, deployed: Deployed, pod: Object) -> bool | None:

@@ -44,6 +44,12 @@ def tunnel_command(tenant: str, port: int) -> str:
     )
 
 
+def in_background(tunnel: str) -> str:
+    """Shell that keeps a tunnel open. kubectl ends it when one connection is reset, as after an `exec`."""
+    lost = "tee -a /dev/stderr | grep 'lost connection to pod' > /dev/null"
+    return f"(while {tunnel} 2>&1 > /dev/null | {lost}; do :; done > /dev/null &)"
+
+
 def tenant_config(kube: Kube, tenant: str, server: str) -> Props | None:
     """The kubeconfig that the running vCluster has written, under the tenant's name and at `server`."""
     text = _secret_value(kube, tenant, f"vc-{tenant}", "config")

@@ -18,7 +18,7 @@ from ...health.gpu_job import check_job
 from ...helm.releases import Values, conceal, merge
 from ...node_labels import NodeLabels
 from ..gpu import CHECK_NAMESPACE
-from .access import TUNNEL, TenantAccess, tunnel_command, tunnel_rules
+from .access import TUNNEL, TenantAccess, in_background, tunnel_command, tunnel_rules
 from .cluster_api import INFRASTRUCTURE, cluster_spec, vcluster_spec
 from .home import TenantHome, namespace_of
 from .inside import TenantChart, TenantGpuCheck
@@ -135,7 +135,7 @@ class Tenant:
         steps = [f"(umask 077; pulumi stack output kubeconfig-{name} --show-secrets > {name}.kubeconfig)"]
         if token:
             self.summary["tunnel"] = tunnel_command(name, settings.tunnel_port(name))
-            steps.append(f"({self.summary['tunnel']} > /dev/null &)")
+            steps.append(in_background(self.summary["tunnel"]))
         self.summary["connect"] = " && ".join([*steps, f"export KUBECONFIG=$PWD/{name}.kubeconfig"])
         return access
 
