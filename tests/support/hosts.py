@@ -72,6 +72,8 @@ class Lab(ExitStack):
         super().__init__()
         self.folder, self.hosts, self.site = folder, {}, folder / "site"
         self.root, self.binaries = hosts_image.root(), hosts_image.binaries()
+        # A folder that hosts booted from now on all have as /opt/shared.
+        self.shared = None
         self.key = folder / "key"
         self.public_key = new_key(self.key)
         download_sites.build(self.site)
@@ -188,6 +190,7 @@ class Host:
             "PATH": os.environ["PATH"],
             "IMAGE": str(self.lab.root),
             "REAL": str(self.lab.binaries),
+            "SHARED": str(self.lab.shared or ""),
             "NETWORK": self.network.path,
             "USER_KEY": self.lab.public_key,
             "CGROUPS": " ".join(map(str, self.cgroups)),

@@ -1,16 +1,17 @@
 """An ordinary kubeadm stack on two test hosts, from the full charts, whose pods really run.
 
-Stand-ins: the cards and their driver's libraries, flannel's routing, and kine. See stand_ins/pods.
+Stand-ins: the cards and their driver's libraries, flannel's routing, NFS and kine.
 """
 
 import json
+import os
 import shutil
 import subprocess
 from contextlib import contextmanager
 
 from gpuyard.components.kube import is_true, wait_for
 
-from ..hosts import AMPERE, Lab
+from ..hosts import AMPERE, LAB_ADDRESS, Lab
 from ..hosts_site import Site
 from ..paths import GPUYARD, lacking
 from . import images
@@ -21,6 +22,8 @@ CARDS = 2
 PATIENCE = 900
 # A namespace that may reach Ray.
 RESEARCH = "research"
+NFS = {"server": "192.0.2.20", "path": "/data"}
+_EXPORT = f"/var/lib/kubelet/plugins/csi-nfsplugin/exports/{NFS['server']}{NFS['path']}"
 _RAY_ENV = {
     # The image has all that the training example installs.
     "PIP_NO_INDEX": "1",
@@ -48,6 +51,7 @@ class Cluster(Site):
         self.registry = registry
         for key in ("gpu", "metricsServer", "storage"):
             del self.stack[key]
+        self.stack["volumes"] = {"data": {"nfs": NFS, "mountPath": "/data"}}
         self.stack["ray"] = {
             "enabled": True,
             # A host may have only two cores.
@@ -124,10 +128,26 @@ def hosts_and_registry(folder, project, mirror):
     with Lab(folder) as lab:
         lab.binaries = host_programs(folder / "real")
         registry = Registry(folder / "registry")
-        for group in (images.kubernetes, images.flannel, images.basics, images.gpus, images.ray):
+        for group in (images.kubernetes, images.flannel, images.basics, images.nfs, images.gpus, images.ray):
             for name, image in group().items():
                 registry.add(name, image)
         lab.enter_context(registry.serving(lab, images.debian() / "usr/bin/docker-registry"))
+        lab.shared = folder / "export"
+        lab.shared.mkdir()
+        os.chown(lab.shared, 1000, 100)
         lab.boot("server")
         lab.boot("worker", gpus=[AMPERE] * CARDS, driver=True).run(f"/opt/real/cards.sh {CARDS}")
+        for host in lab.hosts.values():
+            _prepare(host)
         yield Cluster(lab, project, mirror, registry)
+
+
+def _prepare(host):
+    # CoreDNS needs one to start. Nothing answers there.
+    host.run(f"echo nameserver {LAB_ADDRESS} >/etc/resolv.conf")
+    host.run(f"mkdir -p {_EXPORT}; mount --bind /opt/shared {_EXPORT}")
+    # On a busy machine a whole host would get the time of one process, and Ray's head would not start.
+    for cgroup in host.cgroups:
+        for name, weight in (("cpu.shares", "4096"), ("cpu.weight", "400")):
+            if (cgroup / name).exists():
+                (cgroup / name).write_text(weight)

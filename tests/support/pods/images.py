@@ -97,6 +97,17 @@ def basics():
     }
 
 
+def nfs():
+    """One stand-in plays all three programs of the driver's pod."""
+    image = _image(programs.nfs_driver(), Entrypoint=["nfs-driver"])
+    names = (
+        f"nfsplugin:v{charts.NFS_DRIVER.version}",
+        "livenessprobe:v2.19.0",
+        "csi-node-driver-registrar:v2.17.0",
+    )
+    return {f"registry.k8s.io/sig-storage/{name}": image for name in names}
+
+
 def gpus():
     return {
         f"nvcr.io/nvidia/k8s-device-plugin:{module_version(programs.DEVICE_PLUGIN)}": _image(
@@ -143,5 +154,5 @@ def vcluster():
         f"ghcr.io/loft-sh/kubernetes:{tenants.KUBERNETES_TAGS[MINOR]}": _image(
             control_plane, folder="kubernetes"
         ),
-        "docker.io/coredns/coredns:1.12.1": _coredns(),
+        tenants.COREDNS_IMAGES[MINOR]: _coredns(),
     }

@@ -53,5 +53,10 @@ def metrics_server():
     return {"metrics-server": go_program(package, module="metrics-server")}
 
 
+def nfs_driver():
+    """Not a real program, but a stand-in."""
+    return {"nfs-driver": go_program("gpuyard/tests/nfs-driver", module="../support/stand_ins/nfs_driver")}
+
+
 def vcluster():
     return _commands(VCLUSTER, ("vcluster",), "pkg/telemetry.SyncerVersion")

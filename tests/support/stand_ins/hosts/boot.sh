@@ -59,7 +59,7 @@ while ((status == 133)); do
       --resolv-conf=off --timezone=off --link-journal=no --network-namespace-path="$NETWORK" \
       --capability=all --drop-capability=CAP_SYS_MODULE,CAP_SYS_TIME,CAP_SYS_RAWIO \
       --bind "$PWD/disk/containerd:/var/lib/containerd" --bind-ro /dev/kmsg \
-      --bind-ro "$REAL:/opt/real" --bind-ro "$here:/opt/stand-ins"
+      --bind-ro "$REAL:/opt/real" --bind-ro "$here:/opt/stand-ins" ${SHARED:+--bind "$SHARED:/opt/shared"}
   ) &
   wait $! || status=$?
 done

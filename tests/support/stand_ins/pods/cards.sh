@@ -11,15 +11,13 @@ for device in nvidiactl nvidia-uvm nvidia-uvm-tools $(seq -f nvidia%g 0 $((cards
 done
 
 # Pods read these through their own mount of /sys, where a link into /run leads nowhere.
-cp -rL /sys/bus/pci/devices /sys/bus/pci/plain
 rm /sys/bus/pci/devices
-mkdir /sys/bus/pci/devices
-for number in $(seq "$cards"); do
-  mv "/sys/bus/pci/plain/$number" "/sys/bus/pci/devices/0000:0$number:00.0"
-  cd "/sys/bus/pci/devices/0000:0$number:00.0"
+cp -a /run/stand-ins/pci /sys/bus/pci/devices
+for card in /sys/bus/pci/devices/*; do
+  cd "$card"
   cp vendor subsystem_vendor
   cp device subsystem_device
   echo -1 >numa_node
-  touch resource
+  echo 0x0 0x0 0x0 >resource
   head -c 256 /dev/zero >config
 done

@@ -48,6 +48,7 @@ int nvmlSystemGetCudaDriverVersion(int *version) { *version = CUDA_VERSION; retu
 int nvmlDeviceGetCount(unsigned *cards_found) { *cards_found = count; return OK; }
 int nvmlDeviceGetIndex(Card *card, unsigned *index) { *index = card - cards; return OK; }
 int nvmlDeviceGetMinorNumber(Card *card, unsigned *minor) { *minor = card->minor; return OK; }
+int nvmlDeviceIsMigDeviceHandle(Card *card, unsigned *is_mig) { *is_mig = 0; return OK; }
 int nvmlDeviceGetName(Card *card, char *text, unsigned size) { return say(text, size, NAME); }
 int nvmlDeviceGetArchitecture(Card *card, unsigned *architecture) { *architecture = 7; return OK; }
 int nvmlDeviceGetCudaComputeCapability(Card *card, int *major, int *minor) { *major = 8, *minor = 0; return OK; }
