@@ -65,7 +65,7 @@ class EchoMocks(mocks.Mocks):
         return None, args.inputs
 
     def call(self, args: mocks.MockCallArgs) -> tuple[dict[str, Any], list[tuple[str, str]] | None]:
-        raise RuntimeError(f"{args.token} needs a provider. Check `mode.planning()` before calling it.")
+        raise RuntimeError(f"{args.token} needs a provider. A target calls it in `look`, and not in `build`.")
 
 
 def record(

@@ -32,6 +32,8 @@ class Facts:
     # The path of kind, where it runs on this machine.
     program: str = ""
     warnings: tuple[str, ...] = ()
+    # True where no key file may be read.
+    assumed: bool = False
 
 
 class Kind(Target):
@@ -78,7 +80,7 @@ class Kind(Target):
         return Facts(uuid.uuid4().hex, str(program(KIND)), tuple(_survey(stack)))
 
     def assume(self, stack: Stack) -> Facts:
-        return Facts()
+        return Facts(assumed=True)
 
     def build(self, name: str, stack: Stack, charts: ChartSource) -> Cluster:
         self._shape = shape = Shape(name, stack)
@@ -109,7 +111,9 @@ class Kind(Target):
 
     def _run(self, suffix: str, script: str, opts: pulumi.ResourceOptions, **arguments: Any) -> Any:
         name = f"{self._shape.platform}-{suffix}"
-        return workstation.run_as_resource(name, self._shape.settings, script, opts, **arguments)
+        return workstation.run_as_resource(
+            name, self._shape.settings, script, opts, self.facts.assumed, **arguments
+        )
 
     def _host(self, owner: pulumi.Output[str]) -> Any:
         """It runs again before every replacement, so that a cluster is not deleted for one that cannot be."""

@@ -8,7 +8,6 @@ from pulumi_command import local, remote
 
 from ....config.problems import Failure
 from ....config.targets.kind import KindCluster
-from ... import mode
 from . import shell
 
 LOOK_SECONDS = 120
@@ -16,7 +15,12 @@ WARNING = "warning: "
 
 
 def run_as_resource(
-    name: str, settings: KindCluster, script: str, opts: pulumi.ResourceOptions, **arguments: Any
+    name: str,
+    settings: KindCluster,
+    script: str,
+    opts: pulumi.ResourceOptions,
+    offline: bool,
+    **arguments: Any,
 ) -> local.Command | remote.Command:
     arguments |= {"stdin": script, "add_previous_output_in_env": False, "opts": opts}
     if settings.host is None:
@@ -24,7 +28,7 @@ def run_as_resource(
     from ...hosts.listed import reach
     from ...hosts.remote import connection
 
-    machine = reach(settings.ssh, settings.host, offline=mode.planning())
+    machine = reach(settings.ssh, settings.host, offline=offline)
     return remote.Command(name, connection=connection(machine), **arguments)
 
 
