@@ -71,7 +71,9 @@ def contents_of(change: Change, context: Context) -> Contents:
 
 def _installed(record: dict[str, Any]) -> list[Object]:
     """The objects and hooks in Helm's record of a release."""
-    return [obj for part in (record, *(record.get("hooks") or ())) for obj in objects_in(part["manifest"])]
+    # Helm leaves an empty manifest out of its record.
+    parts = (record, *(record.get("hooks") or ()))
+    return [obj for part in parts for obj in objects_in(part.get("manifest", ""))]
 
 
 def _is_edited(path: KeyPath, change: Change) -> bool:

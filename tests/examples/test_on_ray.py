@@ -65,7 +65,7 @@ def first_job(place, ray):
         return groups and groups["data"]["result"]["result"]
 
     assert wait_for(lambda: job.poll() is not None or waiting(), PATIENCE, 2)
-    assert job.poll() is None, job.log.read_text()
+    assert job.poll() is None, job.log.read_text() + (place.folder / "head.log").read_text()
     (job.asked,) = waiting()
     ray.start_worker("cpu")
     assert job.wait(PATIENCE) == 0, job.log.read_text()
@@ -83,6 +83,26 @@ def test_the_loss_falls_on_workers_that_start_from_zero(first_job):
     assert epochs[-1]["accuracy"] > 0.8
     # Two workers share the data: each sample is seen once.
     assert {epoch["samples"] for epoch in epochs} == {2048}
+
+
+def test_a_run_resumes_from_its_checkpoint_after_losing_its_worker(place, ray, first_job):
+    def printed(pattern):
+        wait_for(lambda: job.poll() is not None or re.search(pattern, job.log.read_text(), re.S), PATIENCE)
+        found = re.search(pattern, job.log.read_text(), re.S)
+        assert found, job.log.read_text()
+        return found
+
+    env = ray.env | {"RAY_API_SERVER_ADDRESS": DASHBOARD}
+    train = f"{EXAMPLES}/ray-train/train.py --pool cpu --epochs 99999 {SMALL} --storage {place.folder}/shared"
+    job = place.start("lost", *shlex.split(f"ray job submit --submission-id lost -- python {train}"), env=env)
+    try:
+        # By its third epoch, the first one's checkpoint is whole and Ray knows of it.
+        worker = printed(r'pid=(\d+)[^\n]*metrics: \{"epoch": 3,')[1]
+        place.run("sh", "-c", f"kill -9 {worker}")
+        resumed, following = map(int, printed(r'resuming after epoch (\d+)\b.*?"epoch": (\d+),').groups())
+        assert resumed >= 1 and following == resumed + 1
+    finally:
+        place.run("ray", "job", "stop", "lost", env=env)
 
 
 def test_jobs_need_the_token_and_kuberays_probe_does_not(place, ray):

@@ -59,12 +59,12 @@ class _Probe:
         kube, pods = self.deployed.kube, f"/api/v1/namespaces/{self.namespace}/pods"
         path = f"{pods}/{kube.create(pods, self._pod(script, node))['metadata']['name']}"
         try:
-            wait_for(
-                lambda: _phase(kube.get(path)) in ("Succeeded", "Failed", None), self.deployed.seconds, 1
-            )
+            # A simulated pod runs for ever.
+            good = ("Succeeded", "Running") if self.deployed.simulated else ("Succeeded",)
+            wait_for(lambda: _phase(kube.get(path)) in (*good, "Failed", None), self.deployed.seconds, 1)
             if (pod := kube.get(path)) is None:
                 raise Failure(f"Its pod on {node} was deleted. Run this again.")
-            if _phase(pod) != "Succeeded":
+            if _phase(pod) not in good:
                 raise Failure(f"On {node}: {self._cause(pod)}")
         finally:
             with interrupts.held_off():
