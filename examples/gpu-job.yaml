@@ -1,0 +1,17 @@
+# The smallest job that asks for a GPU. On k3s, add `runtimeClassName: nvidia`.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: first
+spec:
+  template:
+    spec:
+      restartPolicy: Never
+      tolerations:
+        - {key: nvidia.com/gpu, operator: Exists}
+      containers:
+        - name: main
+          image: docker.io/library/python:3.13.7-slim-bookworm
+          command: [nvidia-smi]
+          resources:
+            limits: {nvidia.com/gpu: 1}
