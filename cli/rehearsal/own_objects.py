@@ -84,8 +84,19 @@ class OwnObjects:
                 yield self._other_scheduler(name)
             if missing := missing_settings(kube, namespace, spec):
                 yield f"It starts only once its namespace has {', '.join(missing)}."
+            yield from self._chance_refusals(spec)
             if pods.on_demand and (cause := self.selection.why_nowhere(spec)):
                 yield f"Group {pods.role} has no pod now, and could never get one. {cause}"
+
+    def _chance_refusals(self, spec: Object) -> Iterator[str]:
+        """Where only some of its pools would refuse it, one rehearsal may happen to place it on another."""
+        checks = [each.node_refusal for each in self.inputs.footprints.values() if each.node_refusal]
+        pools = self.selection.pools_for(spec)
+        reasons = [next(filter(None, (check(spec, pool) for check in checks)), None) for pool in pools]
+        if None in reasons:
+            yield from (
+                f"The scheduler may choose a node that refuses it. {each}" for each in reasons if each
+            )
 
     def _other_scheduler(self, name: str) -> str:
         stem = name.removesuffix("-scheduler")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ...components.health.placement import why_unplaced
+from ...components.health.placement import in_pool, requested, why_unplaced
 from ...components.kube import Object
 from ...components.sandbox import nodes as simulated
 from ...config.nodes import HOSTNAME_LABEL, Node
@@ -47,7 +47,16 @@ class Selection:
 
     def why_nowhere(self, spec: Object) -> str | None:
         """Why such a pod would fit no node even if all were empty."""
-        return why_unplaced({"spec": spec}, self._samples, self.pools, [])
+        return why_unplaced({"spec": _tolerant(spec)}, self._samples, self.pools, [])
+
+    def pools_for(self, spec: Object) -> list[Pool]:
+        """The pools that the scheduler may choose for such a pod."""
+        pod = {"spec": _tolerant(spec)}
+        return [
+            pool
+            for pool in self.pools
+            if not why_unplaced(pod, [node for node in self._samples if in_pool(pool, node)], [pool], [])
+        ]
 
     def _not_counted_on(self, key: str) -> Iterator[str]:
         asleep = [
@@ -68,6 +77,14 @@ class Selection:
             for pool, template in templates.items()
             for node, _ in zip(simulated.pool_nodes(pool, template), range(template["max"]), strict=False)
         ]
+
+
+def _tolerant(spec: Object) -> Object:
+    """With the tolerations that admission gives a pod for the devices that it asks for."""
+    given = [
+        {"key": name, "operator": "Exists", "effect": "NoSchedule"} for name in requested(spec) if "/" in name
+    ]
+    return spec | {"tolerations": [*spec.get("tolerations", []), *given]}
 
 
 def _rules(spec: Object) -> list[Object]:

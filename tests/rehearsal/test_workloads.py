@@ -176,10 +176,22 @@ def test_a_tenant_s_pod_is_held_to_its_pools():
     assert {each["key"] for each in found.obj["spec"]["tolerations"]} == {"nvidia.com/gpu", "team"}
 
 
-def adapted(**spec):
-    stack = parse(sandbox(pools={"cpu": {}, "l4": {"min": 0, "max": 1, "gpu": {"model": "l4"}}}))
+def selection():
+    pools = {"cpu": {}, "l4": {"min": 0, "max": 1, "gpu": {"model": "l4"}}, "wide": {"gpu": {"count": 2}}}
+    stack = parse(sandbox(pools=pools))
     nodes = {pool.name: stack.cluster.nodes(stack, pool) for pool in stack.layout}
-    return spec, list(Selection(stack.layout, nodes, ("nvidia.com/",)).adapt(spec))
+    return Selection(stack.layout, nodes, ("nvidia.com/",))
+
+
+def adapted(**spec):
+    return spec, list(selection().adapt(spec))
+
+
+@pytest.mark.parametrize(("gpus", "pools"), [(0, ["cpu"]), (1, ["l4", "wide"]), (2, ["wide"]), (3, [])])
+def test_a_pod_that_asks_for_gpus_tolerates_their_taint_without_saying_so(gpus, pools):
+    spec = {"containers": [{"resources": {"limits": {"nvidia.com/gpu": gpus} if gpus else {}}}]}
+    assert [pool.name for pool in selection().pools_for(spec)] == pools
+    assert (selection().why_nowhere(spec) is None) == bool(pools)
 
 
 def test_a_label_that_only_a_running_node_tells_is_passed_over_and_named():
