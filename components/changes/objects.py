@@ -235,7 +235,13 @@ def _grows(old: Any, new: Any) -> bool:
 def _mounts(user: Key, obj: Object, claim: Key) -> bool:
     if user.kind not in _WORKLOADS or user.namespace != claim.namespace:
         return False
-    return any(path[-1:] == ("claimName",) and value == claim.name for path, value in paths.leaves(obj))
+    volumes = paths.children(_at(obj, "spec.template.spec.volumes") or _at(obj, "spec.volumes")).values()
+    # A claim template takes the place of a volume of its name.
+    return any(
+        _at(volume, "persistentVolumeClaim.claimName") == claim.name
+        and _at(volume, "name") not in _templates(user, obj)
+        for volume in volumes
+    )
 
 
 def _subjects(objects: dict[Key, Object]) -> set[str]:
