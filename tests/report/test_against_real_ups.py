@@ -46,7 +46,7 @@ def drawn(dice, values, count):
 
 
 def settled_claims(kube):
-    """The namespace of each claim, by its uid, once Kubernetes' controllers have done all that they are going to."""
+    """The namespace of each claim, by its uid, once the controllers have finished."""
 
     def look():
         sets, pods = kube.items("/apis/apps/v1/statefulsets"), kube.items("/api/v1/pods")

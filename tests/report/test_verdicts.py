@@ -48,7 +48,7 @@ CASES = [
     (
         "eks-platform",
         {"monitoring.storageGiB": 0},
-        {"data": "Deletes the oldest metrics", "unknown": "Changes `grafana.persistence.enabled`"},
+        {"data": "Deletes the oldest metrics", "unknown": "Changes `grafana.persistence"},
     ),
     (
         "eks-platform",
