@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
+    from .addons.kubeflow import Component
     from .stack import Stack
 
 GRAFANA_GIB, TENANT_GIB = 2, 5
 # As Kubeflow's manifests have them: a database and an object store, and a database.
-KUBEFLOW_GIB = {"pipelines": 40, "katib": 10}
+KUBEFLOW_GIB: dict[Component, int] = {"pipelines": 40, "katib": 10}
 
 
 class Claims(NamedTuple):

@@ -119,7 +119,8 @@ jobs:
         with:
           role-to-assume: ${{ vars.AWS_ROLE_ARN }}
           aws-region: ${{ vars.AWS_REGION }}
-          role-duration-seconds: ${{ vars.AWS_SESSION_SECONDS || 3600 }}
+          # As long as the job: credentials that end in mid-run also leave the state unsaved.
+          role-duration-seconds: ${{ vars.AWS_SESSION_SECONDS || 7200 }}
       # The state may have changed while the approval was awaited, so it is previewed again.
       - run: |
           bash .github/scripts/report.sh live

@@ -7,11 +7,13 @@ from collections.abc import Sequence
 import pulumi
 
 from ...config import Stack
+from ...config.demand import Demand
 from ...config.efa import has_efa
 from ...config.pins import charts
 from ...config.pools import POOL_LABEL, Pool, tolerations
 from ..addon import Addon
 from ..cluster import Bundled
+from ..footprint import Footprint, Pods
 from ..helm.releases import Values
 
 
@@ -32,6 +34,10 @@ class EfaPlugin(Addon):
     @classmethod
     def wanted(cls, stack: Stack, bundled: Bundled) -> bool:
         return any(map(has_efa, stack.layout))
+
+    @classmethod
+    def footprint(cls, stack: Stack) -> Footprint:
+        return Footprint(pods=[Pods("efa-plugin", Demand(1, 10, 20), "GPU nodes")])
 
     def build(self) -> list[pulumi.Resource | None]:
         return [self.release(namespace="kube-system", values=efa_plugin_values(self.cluster.pools))]

@@ -199,7 +199,7 @@ class _Maker:
             opts=scope.opts(*self._way_in_and_out).merge(careful),
         )
         if not pulumi.runtime.is_dry_run():
-            waits = pulumi.Output.all(self._network.subnets[zone], self.group.id)
+            waits: Any = pulumi.Output.all(self._network.subnets[zone], self.group.id)
             waits.apply(lambda _: _warn_if_slow(vm, vm_id, pool.instance_types[0]))
         address = self._stable_address(name, vm_id, vm) if pool.is_server else vm.public_ip
         login = Login(USER, SSH_PORT, private_key=self.key.private, host_key=host_key.public)

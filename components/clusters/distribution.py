@@ -91,7 +91,7 @@ class Distribution(Target):
         from ..hosts.cluster import ClusterResources
         from ..hosts.host import HostResources, uninstaller
 
-        vms = self.facts.ec2 and _ec2_hosts().build(self, stack, self.facts.ec2)
+        vms: Any = self.facts.ec2 and _ec2_hosts().build(self, stack, self.facts.ec2)
         machines, outputs = (vms.machines, vms.outputs) if vms else (self.facts.machines, {})
         self.context = context = ClusterContext(name, stack, self)
         setup, hosts = cache(self.node_setup), []

@@ -136,7 +136,7 @@ class EksCluster(ClusterSettings):
         fixed = settings.has_group_per_zone() and pool.min == pool.max
         return eks_nodes.nodes(pool, settings, region, sorted(zones)[:1] if settings.efa or fixed else zones)
 
-    def addons(self, stack: Stack) -> list[str]:
+    def addons(self, stack: Stack) -> list[AddonName]:
         """The managed add-ons that the stack needs."""
         repairs = any(pool.auto_repair for pool in stack.pools_as(EksPool).values())
         return [name for name in get_args(AddonName) if repairs or name != NODE_MONITOR]

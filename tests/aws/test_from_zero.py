@@ -2,10 +2,13 @@
 
 import pytest
 
+from gpuyard.components.addons.kubeflow.gpu_pods import torch_runtimes
 from gpuyard.components.addons.ray.spec import ray_cluster_spec
+from gpuyard.components.health.all_reduce import all_reduce_objects
 from gpuyard.components.health.gpu_job import check_job
 from gpuyard.components.kube import condition, wait_for
 from gpuyard.config import parse
+from gpuyard.config.efa import has_efa
 from support import upstream
 from support.clusters import make_namespace, place
 from support.stacks import planned
@@ -20,6 +23,7 @@ ODD_POOLS = {
 STACKS = {
     "eks-autoscale": lambda: acceptance("eks-autoscale"),
     "eks-platform": lambda: acceptance("eks-platform"),
+    "eks-training": lambda: acceptance("eks-training"),
     "odd": lambda: parse(eks(ODD_POOLS) | {"gpu": {"stack": "operator"}}),
 }
 
@@ -66,7 +70,16 @@ def test_the_gpu_check_and_rays_workers_fit_each_template(plane, name):
         whole = asking(
             pool, {"nvidia.com/gpu": pool.gpu.allocatable, "ephemeral-storage": f"{pool.disk_gib * 3 // 4}Gi"}
         )
-        for spec in (check, workers[pool.name]["template"]["spec"], whole):
+        specs = [check, workers[pool.name]["template"]["spec"], whole]
+        if has_efa(pool):
+            (runtime, _) = torch_runtimes([pool], None)
+            jobs = [
+                runtime["spec"]["template"]["spec"]["replicatedJobs"][0]["template"],
+                all_reduce_objects(pool, "torch", None, 60)[1],
+            ]
+            specs += [job["spec"]["template"]["spec"] for job in jobs]
+            specs.append(asking(pool, {"ephemeral-storage": "20Ti"}))
+        for spec in specs:
             assert lands_on(kube, [spec], name) == [pool.name]
 
 

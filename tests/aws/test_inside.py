@@ -7,7 +7,7 @@ import yaml
 
 from gpuyard.components.clusters.eks.sweep import SweepStep, sweep
 from gpuyard.components.kube import wait_for
-from support.clusters import make_namespace
+from support.clusters import make_namespace, pool_of
 from support.paths import full_mirror
 from support.stand_ins.aws_account import eks, gpu_pool
 
@@ -16,6 +16,7 @@ pytestmark = pytest.mark.engine
 PROGRAM = """
 import pulumi
 from gpuyard.components.helm.charts import ChartSource
+from gpuyard.components.addons.efa import EfaPlugin, efa_plugin_values
 from gpuyard.components.clusters.eks import Eks, addons, autoscaler
 from gpuyard.components.clusters.eks.sweep import Sweep
 from gpuyard.components.clusters.sandbox import Sandbox
@@ -36,15 +37,24 @@ helm_release(
     values=autoscaler.autoscaler_values(stack, "lab", "us-east-1"),
     opts=opts,
 )
+helm_release(
+    "efa",
+    charts.locate(EfaPlugin.chart),
+    name="efa",
+    namespace="kube-system",
+    values=efa_plugin_values(stack.layout),
+    opts=opts,
+)
 pulumi.export("kubeconfig", cluster.kubeconfig)
 """
 
 
 @pytest.mark.upstream
-def test_the_full_autoscaler_chart_installs(new_project):
-    mirror = full_mirror("cluster-autoscaler-*.tgz")
+def test_the_full_charts_of_the_autoscaler_and_the_efa_plugin_install(new_project):
+    mirror = full_mirror("cluster-autoscaler-*.tgz", "aws-efa-k8s-device-plugin-*.tgz")
     project = new_project(program=PROGRAM)
-    project.configure(eks({"spot": gpu_pool(capacity="spot")}) | {"mirror": str(mirror)}).up()
+    pools = {"spot": gpu_pool(capacity="spot"), "h100": gpu_pool("p5.48xlarge", efa=True, min=1)}
+    project.configure(eks(pools) | {"mirror": str(mirror)}).up()
     kube = project.kube()
     deployment = kube.get("/apis/apps/v1/namespaces/kube-system/deployments/cluster-autoscaler")
     pod = deployment["spec"]["template"]["spec"]
@@ -63,12 +73,16 @@ def test_the_full_autoscaler_chart_installs(new_project):
     priorities = kube.get("/api/v1/namespaces/kube-system/configmaps/cluster-autoscaler-priority-expander")
     assert yaml.safe_load(priorities["data"]["priorities"]) == {
         1: [".*"],
-        10: ["^eks-system_"],
+        10: ["^eks-h100_", "^eks-system_"],
         20: ["^eks-spot_"],
     }
     assert (
         kube.get("/apis/storage.k8s.io/v1/storageclasses/gp3")["volumeBindingMode"] == "WaitForFirstConsumer"
     )
+    (plugin,) = kube.items(
+        "/api/v1/namespaces/kube-system/pods", labelSelector="name=efa-aws-efa-k8s-device-plugin"
+    )
+    assert pool_of(kube, plugin) == "h100"
     assert project.changes() == []
     assert kube.create("/api/v1/persistentvolumes", volume("kept", "Retain"))
     assert "vol-kept" in project.destroy().output

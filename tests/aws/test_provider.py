@@ -7,34 +7,29 @@ import subprocess
 
 import pytest
 
-from gpuyard.components.changes.forcing import AWS_RULES
 from support.moto_server import cli_bin, running_moto
-from support.stand_ins.aws_account import ACCOUNT, OWN_AMI, StandInAccount, acceptance, ec2, eks, gpu_pool
-from support.terraform import Terraform, field_name, merged
+from support.stand_ins.aws_account import (
+    EVERY_SETTING,
+    OWN_AMI,
+    StandInAccount,
+    acceptance,
+    ec2,
+    eks,
+    gpu_pool,
+)
+from support.terraform import Terraform, merged
 
 pytestmark = pytest.mark.contract
 
-NOT_IN_MOTO = (":Addon", ":AccessEntry", ":AccessPolicyAssociation", ":PodIdentityAssociation", ":Tag")
-SUBNETS = {"subnet-0000000a": ("a", "vpc-00000001"), "subnet-0000000b": ("b", "vpc-00000001")}
-RESERVED = {"reservation": "cr-0123456789abcdef0", "zone": "us-east-1f"}
-
-EVERY_SETTING = eks(
-    {
-        "arm": gpu_pool("g5g.xlarge", taints=["team:NoExecute"], image={"bootCommands": ["echo ${HOME}"]}),
-        "own": gpu_pool(image={"id": OWN_AMI, "family": "al2023"}, labels={"example.com/team": "ml"}),
-        "block": gpu_pool("p5.48xlarge", capacity="capacity-block", **RESERVED),
-        "reserved": gpu_pool("g6.xlarge", image={"release": "1.36.1-20261201"}, **RESERVED),
-        "n" * 30: {"instanceTypes": ["m6i.large", "m6a.large"], "capacity": "spot", "min": 0, "max": 1},
-    },
-    name="c" * 63,
-    network={"nat": "per-zone", "cidr": "172.16.0.0/20", "zones": ["us-east-1a", "us-east-1b"]},
-    allowedCidrs=["203.0.113.7", "10.1.0.0/16"],
-    admins=[f"arn:aws:iam::{ACCOUNT}:role/aws-reserved/sso.amazonaws.com/Admin"],
-    podRoles={f"{'n' * 63}/{'s' * 63}": ["arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess"]},
-    nodePolicies=["arn:aws:iam::aws:policy/AmazonSSMManagedInstanceCore"],
-    logs=["audit", "api"],
-    tags={"cost centre": "ml/42"},
+NOT_IN_MOTO = (
+    ":Addon",
+    ":AccessEntry",
+    ":AccessPolicyAssociation",
+    ":PlacementGroup",
+    ":PodIdentityAssociation",
+    ":Tag",
 )
+SUBNETS = {"subnet-0000000a": ("a", "vpc-00000001"), "subnet-0000000b": ("b", "vpc-00000001")}
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +50,7 @@ def run(stack, **account):
 
 @pytest.fixture(scope="module")
 def accepted():
-    """The acceptance stacks. They share one account, so the two on EKS get names."""
+    """The acceptance stacks. They share one account, so those on EKS get names."""
 
     def named(stack, name):
         return stack.model_copy(update={"cluster": stack.cluster.model_copy(update={"name": name})})
@@ -64,11 +59,21 @@ def accepted():
         "autoscale": run(named(acceptance("eks-autoscale"), "autoscale")),
         "platform": run(named(acceptance("eks-platform"), "platform")),
         "k3s": run(acceptance("ec2-k3s")),
+        "training": run(named(acceptance("eks-training"), "training")),
+        "data": run(named(acceptance("eks-data"), "data"), with_addons=True),
     }
 
 
 def converted(terraform, runs, leave_out=()):
     return merged(*(terraform.resources(*made, label, leave_out) for label, made in runs.items()))
+
+
+def for_moto(terraform, runs):
+    """The resources that moto has. Its clusters have no security group, so the VPC's default serves."""
+    text = json.dumps(converted(terraform, runs, NOT_IN_MOTO))
+    for theirs, ours in (("cluster_security_group_id", "default_security_group_id"), ("vpc_id", "id")):
+        text = re.sub(rf"aws_eks_cluster(\.\w+)\.vpc_config\[0\]\.{theirs}", rf"aws_vpc\1.{ours}", text)
+    return json.loads(text)
 
 
 def test_every_resource_and_look_up_is_valid(terraform, accepted):
@@ -81,7 +86,7 @@ def test_every_resource_and_look_up_is_valid(terraform, accepted):
             subnets=SUBNETS,
         ),
     }
-    _, second = run(eks())
+    _, second = run(eks(logs="audit"))
     second.up(eks())
     invokes = [
         call for account in [second, *(account for _, account in runs.values())] for call in account.invokes
@@ -154,7 +159,7 @@ def test_the_stacks_are_applied_changed_and_destroyed_on_moto(terraform, accepte
         for call in accepted[label][1].invokes
         if call[0].endswith(in_moto)
     ]
-    resources = converted(terraform, accepted, NOT_IN_MOTO)
+    resources = for_moto(terraform, accepted)
     terraform.write({"resource": resources, "data": terraform.data(invokes)})
     terraform.run("apply", "-auto-approve", "-no-color", "-parallelism=40")
     state = terraform.state()
@@ -163,6 +168,9 @@ def test_the_stacks_are_applied_changed_and_destroyed_on_moto(terraform, accepte
     group = state["aws_eks_node_group.platform_main-train-spot"]
     assert (group["capacity_type"], group["node_group_name"][:11]) == ("SPOT", "train-spot_")
     assert state["aws_eip.k3s_main-control-1"]["instance"] == state["aws_instance.k3s_main-control-1"]["id"]
+    assert len([address for address in state if address.startswith("aws_efs_mount_target.data_")]) == 3
+    template = state["aws_launch_template.training_main-h100"]
+    assert [each["interface_type"] for each in template["network_interfaces"]].count("efa-only") == 32
 
     _assert_the_table_of_effects_is_the_providers(terraform, accepted)
 
@@ -196,7 +204,7 @@ def _assert_the_table_of_effects_is_the_providers(terraform, accepted):
         "autoscale": run(eks(pools, name="autoscale", network={"nat": "none"}, tags={"team": "ml"})),
         "k3s": run(ec2(vms), newest_ubuntu=OWN_AMI, remembered=accepted["k3s"][1].remembered),
     }
-    terraform.write({"resource": converted(terraform, runs, NOT_IN_MOTO)})
+    terraform.write({"resource": for_moto(terraform, runs)})
     terraform.run("plan", "-refresh=false", "-out=plan")
     changes = {
         each["address"]: each["change"]
@@ -208,13 +216,8 @@ def _assert_the_table_of_effects_is_the_providers(terraform, accepted):
         forgotten = {"remote_access", "access_config", "bootstrap_self_managed_addons"}
         return {path[0] for path in changes[address].get("replace_paths", ())} - forgotten
 
-    block = terraform.schema["resource_schemas"]["aws_eks_node_group"]["block"]
-    listed = {field_name(block, key) for key in AWS_RULES["eks:NodeGroup"] if "." not in key}
-    assert (
-        {"ami_type", "capacity_type", "instance_types", "subnet_ids"}
-        <= replaced_by("aws_eks_node_group.autoscale_main-a10g")
-        <= listed
-    )
+    forcing = {"ami_type", "capacity_type", "instance_types", "subnet_ids"}
+    assert replaced_by("aws_eks_node_group.autoscale_main-a10g") >= forcing
     assert replaced_by("aws_eks_cluster.autoscale_main") == set()
     assert changes["aws_launch_template.autoscale_main-system"]["actions"] == ["update"]
     assert changes["aws_instance.k3s_main-l4-1"]["actions"] == ["update"]

@@ -1,4 +1,4 @@
-"""The kubeconfig and `gpuyard doctor`'s checks, through the real aws CLI on moto."""
+"""The kubeconfig, `gpuyard doctor`'s checks and gpuyard's own steps, through the real aws CLI on moto."""
 
 import json
 import os
@@ -12,16 +12,18 @@ import pytest
 import yaml
 
 from gpuyard.cli.commands.prices import _types
-from gpuyard.components.aws import ec2_hosts
+from gpuyard.components.aws import cli, ec2_hosts
 from gpuyard.components.checks import Concern
 from gpuyard.components.clusters.eks import Eks
+from gpuyard.components.clusters.eks.group_settings import RebalancingStep, UpdateStrategyStep
 from gpuyard.components.clusters.eks.kubeconfig import kubeconfig_text
+from gpuyard.components.clusters.eks.leftovers import LeftoversStep
 from gpuyard.config import parse
 from gpuyard.config.aws.account import Account
 from gpuyard.config.aws.catalogue import instance_types
 from gpuyard.config.problems import Failure
 from support.moto_server import cli_bin, running_moto
-from support.stand_ins.aws_account import ACCOUNT, ec2, eks, gpu_pool
+from support.stand_ins.aws_account import ACCOUNT, OWN_AMI, ec2, eks, gpu_pool
 
 pytestmark = pytest.mark.contract
 
@@ -138,3 +140,102 @@ def test_refreshed_types_agree_with_the_catalogue():
         assert types[name] == instance_types()[name]
     # Only the first network card's interfaces count, and p5 has 32 cards.
     assert (types["m6i.large"].pods, types["t3.medium"].pods, types["p5.48xlarge"].pods) == (29, 17, 100)
+
+
+ACCOUNT_CONFIG = {"aws:region": "us-east-1"}
+
+
+def aws(*args):
+    return cli.call(Account(ACCOUNT_CONFIG), *args)
+
+
+def test_leaked_interfaces_and_ekss_security_group_are_removed_and_nothing_else():
+    subnet = aws("ec2", "describe-subnets")["Subnets"][0]
+
+    def interface(description, cluster):
+        tags = f"ResourceType=network-interface,Tags=[{{Key=gpuyard.io/cluster,Value={cluster}}}]"
+        place = (
+            "--subnet-id",
+            subnet["SubnetId"],
+            "--description",
+            description,
+            "--tag-specifications",
+            tags,
+        )
+        return aws("ec2", "create-network-interface", *place)["NetworkInterface"]["NetworkInterfaceId"]
+
+    interface("aws-K8S-i-1", "lab")
+    others = {interface("aws-K8S-i-2", "other"), interface("someone's own", "lab")}
+    tags = "ResourceType=security-group,Tags=[{Key=aws:eks:cluster-name,Value=lab}]"
+    aws(
+        "ec2",
+        "create-security-group",
+        "--group-name",
+        "eks",
+        "--description",
+        "EKS",
+        "--tag-specifications",
+        tags,
+    )
+    LeftoversStep().remove({"account": ACCOUNT_CONFIG, "cluster": "lab"})
+    assert {
+        each["NetworkInterfaceId"] for each in aws("ec2", "describe-network-interfaces")["NetworkInterfaces"]
+    } == others
+    assert [each["GroupName"] for each in aws("ec2", "describe-security-groups")["SecurityGroups"]] == [
+        "default"
+    ]
+
+
+def test_rebalancing_is_suspended_and_seen_to_come_back():
+    aws(
+        "autoscaling",
+        "create-launch-configuration",
+        "--launch-configuration-name",
+        "l",
+        "--image-id",
+        OWN_AMI,
+        "--instance-type",
+        "m6i.large",
+    )
+    sizes = ("--min-size", "0", "--max-size", "2", "--availability-zones", "us-east-1a", "us-east-1b")
+    aws(
+        "autoscaling",
+        "create-auto-scaling-group",
+        "--auto-scaling-group-name",
+        "g",
+        "--launch-configuration-name",
+        "l",
+        *sizes,
+    )
+    step, state = RebalancingStep(), {"account": ACCOUNT_CONFIG, "group": "g"}
+    assert step.drifted(state)
+    step.apply(state, None)
+    assert not step.drifted(state)
+
+
+class StandInUpdates(BaseHTTPRequestHandler):
+    """moto cannot describe an EKS update. This keeps what it is sent, and fails that of group `bad_1`."""
+
+    def do_POST(self):
+        self.server.sent[self.path] = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.do_GET()
+
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+        status = "Failed" if "bad_1" in self.path else "Successful"
+        self.wfile.write(json.dumps({"update": {"id": "1", "status": status}}).encode())
+
+
+def test_the_update_strategy_is_set_and_awaited(monkeypatch):
+    with ThreadingHTTPServer(("127.0.0.1", 0), StandInUpdates) as server:
+        server.sent = {}
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("AWS_ENDPOINT_URL_EKS", f"http://127.0.0.1:{server.server_port}")
+        with pytest.raises(Failure, match="node group bad_1"):
+            UpdateStrategyStep().apply(
+                {"account": ACCOUNT_CONFIG, "cluster": "lab", "groups": ["p_1", "bad_1"]}, None
+            )
+        server.shutdown()
+    sent = server.sent["/clusters/lab/node-groups/p_1/update-config"]
+    assert sent["updateConfig"] == {"maxUnavailable": 1, "updateStrategy": "MINIMAL"}

@@ -80,3 +80,15 @@ def test_no_workflow_runs_a_fork_with_the_repositorys_rights():
     # YAML 1.1 reads the key `on` as true.
     assert not any("pull_request_target" in flow[True] for flow in WORKFLOWS.values())
     assert not any(step.get("uses", "").startswith("./") for step in JOBS["comment.comment"]["steps"])
+
+
+def test_aws_credentials_last_as_long_as_their_job():
+    sessions = [
+        (str(step["with"].get("role-duration-seconds", 3600)), job["timeout-minutes"])
+        for job in JOBS.values()
+        for step in job["steps"]
+        if "configure-aws-credentials" in step.get("uses", "")
+    ]
+    assert sessions and all(
+        int(re.findall(r"\d+", seconds)[-1]) >= minutes * 60 for seconds, minutes in sessions
+    )

@@ -107,6 +107,13 @@ class Terraform:
             converted.setdefault(kind, {})[f"call{index}"] = self._block(block, named, "")
         return converted
 
+    def kind_and_block(self, token):
+        kind = self._kind(token, "resource_schemas")
+        return kind, self.schema["resource_schemas"][kind]["block"]
+
+    def body(self, block, inputs):
+        return self._block(block, inputs, "")
+
     def address(self, token, name, label):
         return f"{self._kind(token, 'resource_schemas')}.{label}_{re.sub(r'[^A-Za-z0-9-]', '_', name)}"
 

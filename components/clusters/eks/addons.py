@@ -64,7 +64,7 @@ class ManagedAddons:
         after: Sequence[pulumi.Resource],
         values: Mapping[str, Any] | None = None,
         identity: tuple[str, roles.Role] | None = None,
-    ) -> pulumi.Resource:
+    ) -> aws.eks.Addon:
         scope = self.scope
         addon = aws.eks.Addon(
             f"{scope.name}-{name}",

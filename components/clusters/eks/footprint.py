@@ -3,7 +3,7 @@
 from ....config import Stack
 from ....config.aws.eks_nodes import EBS_ZONE_LABEL
 from ....config.demand import Demand
-from ....config.targets.eks import EksCluster
+from ....config.targets.eks import NODE_MONITOR, EksCluster
 from ...footprint import ONE_NODE_MODES, Footprint, Pods, Provisioner, storage_class
 from ..footprints import lacks_nvidia_runtime
 from .addons import STORAGE_CLASS
@@ -20,6 +20,10 @@ PODS = [
     Pods("ebs-csi-controller", Demand(2, 100, 400), None, SYSTEM),
     Pods("cluster-autoscaler", Demand(1, 100, 300), None, SYSTEM),
 ]
+MONITOR = [
+    Pods(NODE_MONITOR, Demand(1, 10, 30), "every node", SYSTEM),
+    Pods("dcgm-server", Demand(1), "GPU nodes", SYSTEM),
+]
 
 
 def footprint(stack: Stack) -> Footprint:
@@ -28,7 +32,7 @@ def footprint(stack: Stack) -> Footprint:
         notes.append("A pool with no `zone` was taken to span the region's first three zones.")
     return Footprint(
         namespaces=[SYSTEM],
-        pods=PODS,
+        pods=[*PODS, *(MONITOR if NODE_MONITOR in stack.cluster_as(EksCluster).addons(stack) else ())],
         provisioners=[EBS],
         # EKS makes `gp2` itself.
         objects=[storage_class(STORAGE_CLASS, EBS), storage_class("gp2", EBS, default=False)],

@@ -23,7 +23,11 @@ class UpdateStrategyStep(Step):
 
     def apply(self, inputs: Props, previous: Props | None) -> Props:
         for group in inputs["groups"]:
-            _set_minimal(Account(inputs["account"]), inputs["cluster"], group)
+            try:
+                _set_minimal(Account(inputs["account"]), inputs["cluster"], group)
+            except Failure as failure:
+                cure = "Update the aws CLI if it is older than February 2025, and run `up` again."
+                raise Failure(f"The strategy of node group {group} is not set. {failure}\n{cure}") from None
         return {}
 
 
@@ -39,7 +43,7 @@ def _set_minimal(account: Account, cluster: str, group: str) -> None:
         return status != "InProgress" and status
 
     if wait_for(outcome, UPDATE_SECONDS, 5) != "Successful":
-        raise Failure(f"EKS did not set the update strategy of node group {group}. Run `up` again.")
+        raise Failure("EKS did not finish the update.")
 
 
 class UpdateStrategy(dynamic.Resource, module="gpuyard", name="EksUpdateStrategy"):

@@ -115,7 +115,8 @@ def _node_group(change: Change, context: Context) -> Iterator[Hazard]:
 
 def _admin(change: Change, context: Context) -> Iterator[Hazard]:
     before, after = ([side.inputs["principalArn"]] if side else [] for side in (change.old, change.new))
-    return access(before, after, "full control of the cluster")
+    reads = change.resource.inputs["policyArn"].endswith("ViewPolicy")
+    return access(before, after, "the right to read every Secret" if reads else "full control of the cluster")
 
 
 def _member(change: Change, context: Context) -> Iterator[Hazard]:

@@ -52,7 +52,9 @@ class EksIam:
         statements: Sequence[Statement] = (),
     ) -> pulumi.Resource:
         scope = replace(self._scope, parent=parent)
-        return self._associate(scope, key, account, roles.role(scope, key, roles.PODS, policies, statements))
+        role = roles.role(scope, key, roles.PODS, policies, statements)
+        association: pulumi.Resource = self._associate(scope, key, account, role)
+        return association
 
     def share_role(self, entry: str, accounts: Iterable[str]) -> list[pulumi.Resource]:
         scope, role = self._scope, self._roles.get(entry)
@@ -64,7 +66,9 @@ class EksIam:
     def admit(self, principal: str, groups: Iterable[str]) -> list[pulumi.Resource]:
         return list(self._entries(principal, "member", sorted(groups)))
 
-    def _associate(self, scope: Scope, key: str, account: str, role: roles.Role) -> pulumi.Resource:
+    def _associate(
+        self, scope: Scope, key: str, account: str, role: roles.Role
+    ) -> aws.eks.PodIdentityAssociation:
         namespace, _, service_account = account.partition("/")
         return aws.eks.PodIdentityAssociation(
             f"{scope.name}-{key}",

@@ -35,7 +35,8 @@ class LiveGroup:
     # Empty for a CPU pool whose zone the stack named.
     chosen_zones: tuple[str, ...]
     status: str
-    version: str
+    # None with an image of its own, whose version EKS does not follow.
+    version: str | None
     strategy: str | None
 
     @property
@@ -132,7 +133,7 @@ def _groups(scope: Scope) -> dict[str, LiveGroup]:
             tuple(group.instance_types or ()),
             tuple((group.tags or {}).get(ZONES_TAG, "").split()),
             group.status,
-            group.version,
+            None if group.ami_type == "CUSTOM" else group.version,
             next((config.get("update_strategy") for config in group.update_configs or ()), None),
         )
     return groups
@@ -145,7 +146,7 @@ def _group_faults(scope: Scope, groups: Mapping[str, LiveGroup], version: str) -
             yield f"Node group {key} failed to start, so `up` makes it again. Until then, {why} says why."
         elif group.status in ("DEGRADED", "DELETE_FAILED"):
             yield f"Node group {key} is {group.status}, most often for want of capacity or quota. See {why}."
-        elif group.version != version:
+        elif group.version not in (None, version):
             yield (
                 f"Node group {key} runs {group.version} under a control plane of {version}. "
                 "If an upgrade failed, `pulumi up --refresh` finishes it."

@@ -7,6 +7,7 @@ from unittest.mock import patch
 import pulumi
 from pulumi.runtime import mocks, rpc, settings
 
+from gpuyard.components import platform
 from gpuyard.components.aws import cli, ec2_hosts
 from gpuyard.components.aws.keys import SshKeyStep
 from gpuyard.components.cluster import Target
@@ -53,6 +54,30 @@ def acceptance(name):
     return load_file(STACKS / f"{name}.yaml")
 
 
+RESERVED = {"reservation": "cr-0123456789abcdef0", "zone": "us-east-1f"}
+
+EVERY_SETTING = eks(
+    {
+        "arm": gpu_pool("g5g.xlarge", taints=["team:NoExecute"], image={"bootCommands": ["echo ${HOME}"]}),
+        "own": gpu_pool(image={"id": OWN_AMI, "family": "al2023"}, labels={"example.com/team": "ml"}),
+        "block": gpu_pool("p5.48xlarge", capacity="capacity-block", **RESERVED),
+        "reserved": gpu_pool("g6.xlarge", image={"release": "1.36.1-20261201"}, **RESERVED),
+        "e" * 30: gpu_pool("p6-b300.48xlarge", efa=True, localDisks=True, autoRepair=True),
+        "z" * 30: gpu_pool(),
+        "n" * 30: {"instanceTypes": ["m6i.large", "m6a.large"], "capacity": "spot", "min": 0, "max": 1},
+    },
+    name="c" * 63,
+    network={"nat": "per-zone", "cidr": "172.16.0.0/20", "zones": ["us-east-1a", "us-east-1b"]},
+    allowedCidrs=["203.0.113.7", "10.1.0.0/16"],
+    admins=[f"arn:aws:iam::{ACCOUNT}:role/aws-reserved/sso.amazonaws.com/Admin"],
+    previewers=[f"arn:aws:iam::{ACCOUNT}:role/preview"],
+    podRoles={f"{'n' * 63}/{'s' * 63}": ["arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess"]},
+    nodePolicies=["arn:aws:iam::aws:policy/AmazonSSMManagedInstanceCore"],
+    logs=["audit", "api"],
+    tags={"cost centre": "ml/42"},
+)
+
+
 @dataclass
 class StandInAccount(mocks.Mocks):
     caller: str = f"arn:aws:sts::{ACCOUNT}:assumed-role/deployer/session"
@@ -64,6 +89,8 @@ class StandInAccount(mocks.Mocks):
     newest_ubuntu: str = UBUNTU_AMI
     # The zone letter and VPC of each of the user's own subnets.
     subnets: dict = field(default_factory=dict)
+    # Whether `up` builds the add-ons too, as if their charts were at hand.
+    with_addons: bool = False
     # What runs: the cluster's inputs, each group's and add-on's by name, and remembered values.
     cluster: dict | None = None
     groups: dict = field(default_factory=dict)
@@ -112,6 +139,10 @@ class StandInAccount(mocks.Mocks):
             self.log_groups = [inputs["name"]]
 
     def _build(self, stack):
+        if self.with_addons:
+            with patch.object(platform, "_preflight", return_value={}):
+                self.made = platform.Platform("main", stack).cluster
+            return
         kind = Eks if stack.cluster.target == "eks" else VmsAlone
         self.made = kind("main", stack, ChartSource(), pulumi.ResourceOptions()).cluster
 
