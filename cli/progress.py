@@ -13,6 +13,8 @@ from .toolchain import say
 
 QUIET_SECONDS = 20
 _DONE = {"create": "created", "update": "updated", "replace": "replaced", "delete": "removed"}
+# The engine's, about the provider that `setup` builds where none can be downloaded.
+_ABOUT_PLUGINS = ("using pulumi-", "resource plugin ")
 _COLOURS = re.compile(r"<\{%.*?%\}>|\x1b\[[0-9;]*m")
 
 
@@ -68,7 +70,7 @@ class Progress:
             return
         if diagnostic["severity"] == "error" and message != "update failed":
             self.errors.append(subject + message)
-        elif diagnostic["severity"] == "warning" and not subject and not message.startswith("using pulumi-"):
+        elif diagnostic["severity"] == "warning" and not subject and not message.startswith(_ABOUT_PLUGINS):
             self.warnings += [] if message in self.warnings else [message]
 
     def _say(self, line: str) -> None:

@@ -32,6 +32,8 @@ class StackPlan:
     plan: "Plan"
     # Why the project's own program is not in the plan, which is then of the stack file alone.
     program_not_run: str | None = None
+    # The project's own program, where that was run.
+    program: Path | None = None
 
 
 def plan_file(path: Path, *, named: bool = False, version_of: Path | None = None) -> StackPlan:
@@ -50,7 +52,8 @@ def plan_file(path: Path, *, named: bool = False, version_of: Path | None = None
     if own:
         try:
             stacks, plan = _run_program(own, name, file, names)
-            return StackPlan(name, file, stacks[0] if stacks else file.stack(), _noted(plan, file, stacks))
+            first = stacks[0] if stacks else file.stack()
+            return StackPlan(name, file, first, _noted(plan, file, stacks), program=own.program.resolve())
         except (Exception, SystemExit) as error:
             if isinstance(cause := error if isinstance(error, StackError) else error.__context__, StackError):
                 raise cause from None

@@ -50,6 +50,11 @@ def plan(
     )
     for excuse in not_run:
         print(excuse, file=sys.stderr, flush=True)
+    if old and new.program and old.program == new.program:
+        new.plan.warnings.append(
+            f"Both files were planned with today's {new.program.name}, so an edit to that is not seen. "
+            "To see one, give --against a file in a checkout of the old project."
+        )
     from ..report import overview
     from ..report.report import offline_report
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
-from ..base import SECRET_PLACEHOLDER, AnyCase, Int, Model, Secret, Text, matching
+from ..base import SECRET_PLACEHOLDER, AnyCase, Int, Model, Secret, Text, matching, valid_url
 from ..pins import hosts as pins
 from ..versions import numbers
 from .values import Url
@@ -21,7 +21,7 @@ def _proxy_url(url: SecretStr) -> SecretStr:
     text = url.get_secret_value().strip()
     if text != SECRET_PLACEHOLDER and not re.fullmatch(r"""https?://[^\s"'\\]+""", text):
         raise ValueError("Write it like http://proxy.example.com:3128, with a password percent-encoded.")
-    return SecretStr(text)
+    return SecretStr(valid_url(text))
 
 
 RegistryName = Annotated[

@@ -52,7 +52,8 @@ def test_the_program_also_runs_on_the_old_file(tmp_path):
     (old := tmp_path / "old.yaml").write_text(STACK.replace("ml", "vision").replace("count: 1", "count: 2"))
     new = make(tmp_path / "project")
     assert plan_file(old, version_of=new).stack.layout[0].min == 2
-    assert plan(new, "--against", old).exit_code == 3
+    result = plan(new, "--against", old)
+    assert result.exit_code == 3 and "an edit to that is not seen" in result.stdout
 
 
 def test_an_old_checkout_brings_its_own_modules(tmp_path):
