@@ -16,7 +16,7 @@ from .checks import Check, Concern, OnlyScheduled, Skipped
 from .cloud import Cloud, allow
 from .cluster import Bundled, Cluster, CniPaths, GpuSupply, Target, kubernetes_provider
 from .deployed import Deployed
-from .footprint import Footprint, Metrics, Pods, PodSet, Workload
+from .footprint import Admission, Footprint, Metrics, Pods, PodSet, Provisioner, Workload
 from .generated import GeneratedSecret
 from .helm.charts import ChartSource
 from .planning import Plan, Planned, record
@@ -28,6 +28,7 @@ __all__ = [
     "NAMESPACE",
     "RELEASE",
     "Addon",
+    "Admission",
     "Bundled",
     "Change",
     "Chart",
@@ -61,6 +62,7 @@ __all__ = [
     "Pods",
     "Pool",
     "Problem",
+    "Provisioner",
     "Secret",
     "Section",
     "Site",

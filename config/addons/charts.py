@@ -126,7 +126,7 @@ class UserChart(ChartSettings):
     @property
     def account(self) -> str | None:
         """The service account that gets the role, as `namespace/name`."""
-        return self.role and f"{self.namespace}/{self.role.service_account}"
+        return f"{self.namespace}/{self.role.service_account}" if self.role else None
 
 
 Charts = Annotated[dict[Name, UserChart], Field(max_length=MAX_CHARTS)]

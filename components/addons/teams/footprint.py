@@ -1,6 +1,7 @@
 """What Kueue and the teams' Rays take up, and how a rehearsal's workloads are admitted."""
 
 from ....config import Stack
+from ....config.addons.teams import namespace_of
 from ....config.demand import Demand
 from ...footprint import Footprint, Pods
 from ..ray.sizing import AUTOSCALER_CPUS, AUTOSCALER_GIB
@@ -21,7 +22,7 @@ def footprint(stack: Stack) -> Footprint:
     )
     rays = [name for name, team in stack.teams.items() if team.ray and stack.ray.enabled]
     return Footprint(
-        namespaces=[NAMESPACE],
+        namespaces=[NAMESPACE, *map(namespace_of, stack.teams)],
         pods=[Pods("kueue", Demand(1, 500, 512)), *(Pods(f"ray-head of {name}", one) for name in rays)],
         admit=Queues(stack).admit,
         not_simulated=[NOT_SIMULATED],

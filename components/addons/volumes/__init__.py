@@ -74,11 +74,11 @@ class Volumes(Addon):
         if namespace in self._claims:
             return self._claims[namespace]
         made = self._claims[namespace] = []
-        region = self.cluster.cloud and self.cluster.cloud.region
+        region = self.cluster.cloud.region if self.cluster.cloud else None
         for name, volume in volumes_in(self.stack, namespace).items():
             efs, resource_name = self._file_systems.get(name), f"{self.prefix}-{name}.{namespace}"
             needs = [self._sources[name], self._drivers[volume.source], *(efs.ready if efs else ())]
-            given: Any = objects.volume(name, volume, namespace, efs and efs.handle, region)
+            given: Any = objects.volume(name, volume, namespace, efs.handle if efs else None, region)
             bound = PersistentVolume(resource_name, **given, opts=self.opts(*needs))
             given = objects.claim(name, namespace)
             made.append(PersistentVolumeClaim(resource_name, **given, opts=self.opts(bound, *after)))

@@ -101,4 +101,4 @@ class _Probe:
 
 
 def _phase(pod: Object | None) -> str | None:
-    return pod and pod["status"].get("phase", "Pending")
+    return pod["status"].get("phase", "Pending") if pod else None
