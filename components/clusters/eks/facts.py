@@ -45,7 +45,7 @@ def look(scope: Scope, stack: Stack) -> Facts:
         for name, pool in pools.items()
         if pool.image.id
     }
-    versions = {
+    versions: dict[str, Any] = {
         addon: settings.addon_versions.get(addon)
         or aws.eks.get_addon_version(addon_name=addon, kubernetes_version=settings.version, opts=opts).version
         for addon in settings.addons(stack)
@@ -82,7 +82,7 @@ def assume(scope: Scope, stack: Stack) -> Facts:
         for name, pool in pools.items()
         if pool.image.id
     }
-    versions = {
+    versions: dict[str, Any] = {
         addon: settings.addon_versions.get(addon, pulumi.output.UNKNOWN) for addon in settings.addons(stack)
     }
     return Facts(Live(known=False), placement, images, versions, live.network_tag(settings))
