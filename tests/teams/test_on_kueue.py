@@ -399,6 +399,7 @@ def test_destroy_leaves_only_the_namespaces_that_are_kept(world):
         return {each["metadata"]["name"] for each in world.kube.items(path)}
 
     assert world.project.resources() == []
+    assert not any("kueue" in name for name in names("/apis/rbac.authorization.k8s.io/v1/clusterroles"))
     left = {name for name in names("/api/v1/namespaces") if not name.startswith(("default", "kube-"))}
     assert left == {"team-guests", "team-language"}
     assert eventually(

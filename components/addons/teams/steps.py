@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 ANSWER_SECONDS = 600
 REMOVED_QUOTA = "gpuyard-team-removed"
+_CLUSTER_ROLES = "/apis/rbac.authorization.k8s.io/v1/clusterroles"
 _WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
 _MUTATING_WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations"
 
@@ -38,6 +39,18 @@ class KueueReadyStep(Step):
                 "and let the control plane reach port 9443 of its pod."
             )
         return {}
+
+    def remove(self, state: Props) -> None:
+        """Delete the chart's aggregated roles ahead of their parts.
+
+        When Helm deletes them all at once, Kubernetes' controller makes them again, and Helm waits for ever.
+        """
+        from ...kube import Kube
+
+        kube = Kube(state["kubeconfig"])
+        for role in kube.items(_CLUSTER_ROLES, labelSelector="app.kubernetes.io/instance=kueue"):
+            if "aggregationRule" in role:
+                kube.delete(f"{_CLUSTER_ROLES}/{role['metadata']['name']}")
 
 
 class TeamQueueStep(Step):
