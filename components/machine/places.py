@@ -25,8 +25,11 @@ def process_dir() -> Path:
 
     Pulumi kills its providers, which then cannot tidy up. So each process clears away those of the dead.
     """
-    parent = cache_dir() / "processes"
-    parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (top := cache_dir() / "processes").mkdir(mode=0o700, parents=True, exist_ok=True)
+    # A container that shares the cache has process ids of its own, and would take all others for dead.
+    namespace = Path("/proc/self/ns/pid")
+    parent = top / f"namespace-{namespace.stat().st_ino if namespace.exists() else 0}"
+    parent.mkdir(exist_ok=True)
     for folder in parent.glob("[0-9]*"):
         if not psutil.pid_exists(int(folder.name)):
             shutil.rmtree(folder, ignore_errors=True)

@@ -83,7 +83,10 @@ def test_a_cluster_on_this_machine_is_not_reached_through_the_proxy(serve, monke
 
 def test_keys_that_a_killed_process_left_are_cleared_away(tmp_path, monkeypatch):
     monkeypatch.setenv("GPUYARD_CACHE", str(tmp_path))
+    neighbours = process_dir.__wrapped__().parent
     for pid in (2**22 + 1, os.getppid()):
-        (tmp_path / "processes" / str(pid)).mkdir(parents=True)
+        (neighbours / str(pid)).mkdir()
+    (in_a_container := tmp_path / "processes/namespace-1" / str(2**22 + 1)).mkdir(parents=True)
     own = process_dir.__wrapped__()
     assert {int(folder.name) for folder in own.parent.iterdir()} == {os.getpid(), os.getppid()}
+    assert in_a_container.exists()
