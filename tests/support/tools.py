@@ -11,8 +11,10 @@ from filelock import FileLock
 from gpuyard.cli.toolchain import go_build
 from gpuyard.components.machine.places import cache_dir
 from gpuyard.components.machine.programs import program
+from gpuyard.config.pins.charts import KUBERAY_OPERATOR
 from gpuyard.config.pins.programs import PULUMI, Package
 
+from .go_programs import KUBERAY, go_program, module_version
 from .paths import ROOT
 
 # As in tests/tools/pulumi/go.mod.
@@ -24,9 +26,8 @@ def shellcheck():
 
 
 def kuberay_operator():
-    output = cache_dir() / "tests" / "kuberay-1.5.0" / "operator"
-    go_build(ROOT / "tests/tools/kuberay", "github.com/ray-project/kuberay/ray-operator", output)
-    return output
+    assert module_version(KUBERAY) == f"v{KUBERAY_OPERATOR.version}", "Raise it in tests/tools/pods/go.mod."
+    return go_program(KUBERAY)
 
 
 def current_pulumi():
