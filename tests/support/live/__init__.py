@@ -1,0 +1,1 @@
+"""The logic of `make test-live`, apart from the tests so that it can be tried without the internet."""
