@@ -3,7 +3,7 @@ STACK ?= dev
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -n 2 --dist loadfile
 
-.PHONY: setup up down test test-all lint bench generated
+.PHONY: setup up down test test-all test-pods test-live lint bench generated
 
 # A virtual environment stops working when its folder is moved.
 ifneq ($(or $(shell cat .venv/installed 2>/dev/null),$(CURDIR)),$(CURDIR))
@@ -34,6 +34,15 @@ test: .venv/installed
 test-all: setup
 	-PYTHONPATH=tests $(BIN)/python -m support.chart_data
 	$(PYTEST) -m 'not live' -ra $(ARGS)
+
+# Needs root. The first run compiles the add-ons' programs, for about 15 CPU minutes.
+test-pods: setup
+	-PYTHONPATH=tests $(BIN)/python -m support.chart_data
+	$(BIN)/pytest -m pods -ra $(ARGS)
+
+# Makes this very machine a k3s host, and so refuses unless GPUYARD_DISPOSABLE is the machine's name.
+test-live: .venv/installed
+	GPUYARD_TEST_STRICT=1 $(BIN)/pytest -m live -ra --durations=0 $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

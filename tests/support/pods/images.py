@@ -133,7 +133,12 @@ def ray():
     base = _image({"/usr/local/bin/ray": STAND_INS / "ray.sh"})
     layers = [*base.layers, layer({"opt/ray": prefix, "home/ray": home}, without=unused, owner=_RAY_USER)]
     config = {"User": str(_RAY_USER), "WorkingDir": "/home/ray"}
-    env = {"PATH": f"/usr/local/bin:/opt/ray/bin:{PATH}", "HOME": "/home/ray", "LANG": "C.UTF-8"}
+    env = {
+        "PATH": f"/usr/local/bin:/opt/ray/bin:{PATH}",
+        "HOME": "/home/ray",
+        "USER": "ray",
+        "LANG": "C.UTF-8",
+    }
     return {
         f"quay.io/kuberay/operator:{module_version(KUBERAY)}": _image(
             programs.kuberay(), folder="", User="65532"

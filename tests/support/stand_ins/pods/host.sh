@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2034,SC2154
 # Read by hosts/programs.sh on the hosts of `make test-pods`, where less is a stand-in.
 
 # The chart's own CNI configuration is used. Its plugin lands where Debian's containerd does not look.
