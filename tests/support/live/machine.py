@@ -34,7 +34,7 @@ def k3s_stack(run, declared, folder):
     )[1]
     host = {
         "address": address.split()[0],
-        "hostKey": run("cut -d' ' -f1,2 /etc/ssh/ssh_host_ed25519_key.pub"),
+        "hostKey": run("sudo -n ssh-keygen -y -f /etc/ssh/ssh_host_ed25519_key | cut -d' ' -f1,2"),
     }
     ssh = {"user": run("id -un"), "privateKeyPath": str(folder / "live-key")}
     # sshd ignores the keys of a home that others can write to.
