@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/container-storage-interface/spec/lib/go/csi"
 	"google.golang.org/grpc"
@@ -84,6 +85,16 @@ func serve(server *grpc.Server, socket string) {
 	log.Fatal(err)
 }
 
+func await(socket string) {
+	for {
+		if connection, err := net.Dial("unix", socket); err == nil {
+			connection.Close()
+			return
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+}
+
 func main() {
 	server := grpc.NewServer()
 	if endpoint := option("endpoint"); endpoint != "" {
@@ -91,6 +102,8 @@ func main() {
 		serve(server, strings.TrimPrefix(endpoint, "unix://"))
 	}
 	if option("kubelet-registration-path") != "" {
+		// The kubelet calls the driver at once, and does not try again if that fails.
+		await(option("csi-address"))
 		registration.RegisterRegistrationServer(server, registrar{})
 		go serve(server, "/registration/"+name+"-reg.sock")
 	}
