@@ -215,6 +215,8 @@ class Addon(Component):
             return Namespace.get(f"{self.prefix}-{name}", name, opts=self.opts())
         labels = PART_OF | ({"pod-security.kubernetes.io/enforce": "privileged"} if privileged else {})
         metadata: Any = {"name": name, "labels": labels}
+        # A chart of the user's own would go with it when this add-on is turned off.
+        keep = keep or any(chart.namespace == name for chart in self.stack.charts.values())
         opts = self.opts().merge(pulumi.ResourceOptions(retain_on_delete=keep or None))
         return Namespace(f"{self.prefix}-{name}", metadata=metadata, opts=opts)
 

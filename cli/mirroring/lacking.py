@@ -25,6 +25,8 @@ from ...config.pins.programs import SKOPEO
 from ...config.problems import Failure
 
 ANSWER_SECONDS = 30
+# Any other error, such as an unknown authority, says nothing of the image.
+_ABSENT = re.compile(r"(?i)reading manifest .*(manifest unknown|name unknown|not found|StatusCode: 404)")
 
 
 def checks(needs: Needs) -> Iterator[Check]:
@@ -109,7 +111,7 @@ class _Skopeo:
         own = [f"--command-timeout={ANSWER_SECONDS}s", f"--registries-conf={self._folder}/registries.conf"]
         command = [str(self._program), *own, "inspect", "--raw", *options, f"docker://{name}"]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
-        if result.returncode and not any(word in result.stderr for word in ("unknown", "not found", "404")):
+        if result.returncode and not _ABSENT.search(result.stderr):
             raise Concern(
                 f"{url.netloc} does not tell this machine what it has: {result.stderr.strip()[-300:]}"
             )

@@ -153,6 +153,11 @@ def test_an_edit_to_the_folder_is_deployed_and_keeps_the_volume(deployed):
 
 def test_removal_deletes_the_charts_volume_as_the_report_says(deployed):
     kube = deployed.kube()
+    claimed = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    pod = {"restartPolicy": "Never", "containers": [{"name": "a", "image": "a"}], "volumes": claimed}
+    jobs = "/apis/batch/v1/namespaces/apps/jobs"
+    kube.create(jobs, {"metadata": {"name": "finished"}, "spec": {"template": {"spec": pod}}})
+    assert wait_for(lambda: kube.get(f"{jobs}/finished")["status"].get("succeeded"), 300)
     code, said = verdict(deployed, {"charts": GONE, "volumes": GONE})
     assert code == 3 and "apps/db" in said and "apps/data, with all" not in said
     deployed.up()

@@ -58,7 +58,10 @@ def test_a_chart_waits_for_what_it_names_and_for_its_namespace_and_role():
     assert not graph.waits_for(store, graph.one(":RayCluster"))
     assert graph.waits_for(beside, graph.one(":Namespace", "main-ray-ray"))
     assert [each.name for each in graph.all(":Namespace") if "charts" in each.name] == [namespace.name]
-    assert namespace.options["retainOnDelete"]
+    assert (
+        namespace.options["retainOnDelete"]
+        and graph.one(":Namespace", "main-ray-ray").options["retainOnDelete"]
+    )
     assert (store.inputs["chart"], app.inputs["values"]) == (
         "oci://example.com/charts/store",
         {"key": "[secret]"},

@@ -151,6 +151,7 @@ def test_only_a_stack_that_said_so_before_deletes_them():
     assert destroys and "checkpoints" in said
 
 
-def test_a_volume_cannot_move():
-    destroys, said = verdict(DATA, {"volumes.datasets.s3.bucket": "another"})
+@pytest.mark.parametrize("key", ["bucket", "prefix"])
+def test_a_volume_cannot_move(key):
+    destroys, said = verdict(DATA, {f"volumes.datasets.s3.{key}": "another"})
     assert not destroys and "refused: gpuyard:volumes.datasets is on s3://example-datasets" in said

@@ -17,6 +17,7 @@ from ...helm.charts import ChartSource
 from . import checks, drivers, objects
 from .hazards import HAZARDS
 from .source import VolumeSource
+from .users import ClaimUsers
 
 
 def _sources(stack: Stack) -> list[Source]:
@@ -81,7 +82,10 @@ class Volumes(Addon):
             given: Any = objects.volume(name, volume, namespace, efs.handle if efs else None, region)
             bound = PersistentVolume(resource_name, **given, opts=self.opts(*needs))
             given = objects.claim(name, namespace)
-            made.append(PersistentVolumeClaim(resource_name, **given, opts=self.opts(bound, *after)))
+            claim = PersistentVolumeClaim(resource_name, **given, opts=self.opts(bound, *after))
+            made.append(
+                ClaimUsers(resource_name, self.cluster.kubeconfig, namespace, name, self.step_opts(claim))
+            )
         return made
 
     def _driver(self, source: Source) -> pulumi.Resource | None:

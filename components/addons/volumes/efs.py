@@ -15,7 +15,7 @@ from ...aws import cli
 from ...cloud import Cloud
 
 NFS_PORT = 2049
-# Mount targets take no tags, so the stack's own are told by their security group.
+# Mount targets take no tags, so those that gpuyard made are told by their security group.
 DESCRIPTION = "NFS from the nodes of a gpuyard cluster"
 
 
@@ -121,7 +121,7 @@ def own_file_system_problems(stack: Stack) -> Iterator[Problem]:
             if volume.efs.mount_targets and any(DESCRIPTION not in each for each in groups):
                 cure = f"Set this to false, and let the nodes reach them on port {NFS_PORT}."
                 yield Problem(path, f"{volume.efs.id} has mount targets of its own. {cure}")
-            elif not volume.efs.mount_targets and all(DESCRIPTION in each for each in groups):
+            elif not (volume.efs.mount_targets or groups):
                 yield Problem(path, f"{volume.efs.id} has no mount target of its own. Remove this key.")
 
 

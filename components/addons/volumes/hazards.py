@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ...changes.diff import CLAIM, RELEASE, Change, namespace_of, step_type
 from ...changes.hazards import Context, Hazard, Hazards, Kind
 
-SOURCE = step_type("VolumeSource")
+SOURCE, USERS = step_type("VolumeSource"), step_type("ClaimUsers")
 
 
 def _source(change: Change, context: Context) -> Iterator[Hazard]:
@@ -20,12 +20,12 @@ def _source(change: Change, context: Context) -> Iterator[Hazard]:
 
 def _claim(change: Change, context: Context) -> Iterator[Hazard]:
     if change.ends:
-        sentence = "Takes a shared volume from namespace{s} {}. `up` waits until no pod mounts it there."
+        sentence = "Takes a shared volume from namespace{s} {}, if no pod mounts it. Finished pods go too."
         yield Hazard(Kind.RESTART, sentence, (namespace_of(change.previous),))
 
 
 HAZARDS = Hazards(
-    stateless=(RELEASE, "aws:efs/*:AccessPoint", "aws:efs/*:MountTarget"),
+    stateless=(RELEASE, USERS, "aws:efs/*:AccessPoint", "aws:efs/*:MountTarget"),
     rules={SOURCE: _source, CLAIM: _claim},
-    titles={SOURCE: "volume location"},
+    titles={SOURCE: "volume location", USERS: "check of a volume's users"},
 )

@@ -14,7 +14,7 @@ def place(name: str, volume: VolumeSettings) -> str:
         where = f"{volume.efs.id or 'made by the stack'}, folder {volume.efs.path or f'/{name}'}"
         return f"EFS {where}, as {volume.efs.uid}:{volume.efs.gid}"
     if volume.s3:
-        return f"s3://{volume.s3.bucket}"
+        return f"s3://{volume.s3.bucket}/{volume.s3.prefix}"
     assert volume.nfs
     return f"{volume.nfs.server}:{volume.nfs.path}"
 
@@ -29,7 +29,7 @@ class VolumeSourceStep(Step):
         if old["place"] != new["place"]:
             raise Failure(
                 f"gpuyard:volumes.{new['volume']} is on {old['place']}, and cannot move while pods mount it. "
-                "Give the volume another name, or remove it in one `up` and add it in the next."
+                "Remove it in one `up`, and add it again in the next."
             )
 
 
