@@ -51,6 +51,30 @@ def test_a_group_that_never_started_is_replaced_once():
     assert again.inputs == group.inputs and "deleteBeforeReplace" not in again.options
 
 
+def test_a_failed_successor_does_not_cost_the_healthy_group_its_nodes_first():
+    account = StandInAccount()
+    account.up(eks())
+    account.groups["system_2027"] = account.groups["system_2026"] | {"status": "CREATE_FAILED"}
+    assert "deleteBeforeReplace" not in account.up(eks()).one(":NodeGroup").options
+
+
+def test_a_group_that_could_not_be_deleted_is_not_taken_for_healthy():
+    account = StandInAccount()
+    account.up(eks())
+    account.keep = lambda kind, inputs: None
+    account.groups["system_2026"]["status"] = "DELETE_FAILED"
+    with pytest.raises(pulumi.RunError, match="is DELETE_FAILED"):
+        account.up(eks())
+
+
+def test_nodes_that_a_lower_max_ends_are_warned_of():
+    account = StandInAccount()
+    account.up(eks())
+    account.autoscale("system", 2)
+    smaller = eks({"system": {"instanceTypes": ["m6i.large"], "min": 1, "max": 1}})
+    assert any("runs 2 nodes" in warning for warning in account.up(smaller).plan.warnings)
+
+
 def test_what_is_unwell_is_named_and_what_cannot_be_mended_is_refused():
     account = StandInAccount()
     account.up(eks())

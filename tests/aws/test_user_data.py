@@ -46,7 +46,7 @@ def test_ubuntu_joins_between_the_users_commands(tmp_path):
     ran = (tmp_path / "log").read_text().splitlines()
     assert (status, ran) == (
         0,
-        ["it's $5 é", "nvidia-ctk", "bootstrap.sh", "nvidia-ctk", "systemctl", "after"],
+        ["it's $5 é", "nvidia-ctk", "bootstrap.sh", "nvidia-ctk", "systemctl", "after", "nvidia-ctk"],
     )
     cluster, *rest = (tmp_path / "log.bootstrap.sh").read_text().splitlines()
     options = dict(zip(rest[::2], rest[1::2], strict=True))

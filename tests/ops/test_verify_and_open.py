@@ -41,6 +41,7 @@ from gpuyard.components.program import configured_stack
 
 outputs = Platform("main", configured_stack()).outputs
 outputs["open"]["kubeflow"] = Endpoint("istio-system", "gateway", 80, 8080, "Ask.").describe()
+outputs["addons"].append("kubeflow")
 for key, value in outputs.items():
     pulumi.export(key, value)
 """

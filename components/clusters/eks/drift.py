@@ -85,6 +85,10 @@ class DriftChecks:
                 raise pulumi.RunError(
                     f"AWS is still {status.lower()} {what}. When it has finished, run `pulumi up --refresh`."
                 )
+            if status in ("DELETE_FAILED", "DELETING"):
+                raise pulumi.RunError(
+                    f"In AWS, {what} is {status}. Once it is gone, run `pulumi up --refresh`."
+                )
             if differences:
                 raise pulumi.RunError(
                     f"In AWS, {what} has {'; '.join(differences)}. Pulumi's state hides that: an "

@@ -38,6 +38,8 @@ class LiveGroup:
     # None with an image of its own, whose version EKS does not follow.
     version: str | None
     strategy: str | None
+    # Whether the group that it was to replace is still there. After a killed run, the state has that one.
+    has_predecessor: bool = False
 
     @property
     def failed(self) -> bool:
@@ -120,7 +122,8 @@ def _impossible_changes(settings: EksCluster, version: str, live: Live) -> Itera
 
 def _groups(scope: Scope) -> dict[str, LiveGroup]:
     """The node groups, by key. Names end in a timestamp, and of two in mid-replacement the newer counts."""
-    groups, opts = {}, scope.invoke_opts
+    groups: dict[str, LiveGroup] = {}
+    opts = scope.invoke_opts
     names = aws.eks.get_node_groups(cluster_name=scope.cluster, opts=opts).names or ()
     for name in sorted(names, key=lambda name: name.rpartition(GROUP_SEPARATOR)[2].removeprefix(RETRY_MARK)):
         group = aws.eks.get_node_group(cluster_name=scope.cluster, node_group_name=name, opts=opts)
@@ -135,6 +138,7 @@ def _groups(scope: Scope) -> dict[str, LiveGroup]:
             group.status,
             None if group.ami_type == "CUSTOM" else group.version,
             next((config.get("update_strategy") for config in group.update_configs or ()), None),
+            name.rpartition(GROUP_SEPARATOR)[0] in groups,
         )
     return groups
 

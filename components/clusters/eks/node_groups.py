@@ -114,8 +114,16 @@ class NodeGroups:
         zones = {ZONES_TAG: " ".join(group.zones)} if known and (pool.gpu or not settings.zone) else {}
         # A group that never started has no job to keep, and its nodes would hold the quota.
         options = pulumi.ResourceOptions(
-            ignore_changes=ignored, delete_before_replace=(live and live.failed) or None
+            ignore_changes=ignored,
+            delete_before_replace=bool(live and live.failed and not live.has_predecessor) or None,
+            # Nodes roll one at a time, and the provider gives a whole group an hour.
+            custom_timeouts=pulumi.CustomTimeouts(update=f"{60 + 15 * group.max}m"),
         )
+        if live and live.desired > group.max:
+            pulumi.log.warn(
+                f"Node group {group.key} runs {live.desired} nodes, and its share of the pool's `max` "
+                f"becomes {group.max}. The others are ended, with their jobs."
+            )
         made = aws.eks.NodeGroup(
             f"{scope.name}-{group.key}",
             cluster_name=self._cluster.name,

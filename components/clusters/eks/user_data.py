@@ -64,7 +64,10 @@ def kubelet_flags(pool: Pool) -> list[str]:
 def _ubuntu(pool: Pool, image: NodeImage, joining: Joining, ours: list[str]) -> str:
     shebang, script = files(__package__).joinpath("join_ubuntu.sh").read_text().split("\n", 1)
     runtime = "nvidia" if pool.gpu and image.driver == "host" else "default"
-    commands = ["\n".join(each) for each in ([*image.boot_commands, *ours], image.post_boot_commands)]
+    # The user's last commands may be what installs the toolkit.
+    again = [command for command in ours if RESTRICT_TOOLKIT in command and image.post_boot_commands]
+    before, after = [*image.boot_commands, *ours], [*image.post_boot_commands, *again]
+    commands = ["\n".join(before), "\n".join(after)]
     arguments = [*joining, " ".join(kubelet_flags(pool)), runtime, *commands]
     return f"{shebang}\nset -- {shlex.join(arguments)}\n{script}"
 
