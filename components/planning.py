@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import hashlib
 import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -45,10 +46,12 @@ class Planned:
     options: dict[str, Any]
     # For each input that is made of other resources' outputs, their URNs.
     sources: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    # The value of each secret input, by which two plans are compared. It is never to be shown or stored.
-    secrets: dict[KeyPath, Any] = field(default_factory=dict, repr=False)
+    # A digest of each secret input. It is never to be shown or stored.
+    digests: dict[KeyPath, str] = field(default_factory=dict, repr=False)
     # A dynamic resource's provider, pickled as Pulumi stores it.
     implementation: str | None = field(default=None, repr=False)
+    # The value of each secret input, by which two plans are compared. Neither is this to be shown or stored.
+    secrets: dict[KeyPath, Any] = field(default_factory=dict, repr=False)
 
 
 @dataclass
@@ -152,6 +155,7 @@ def _planned(urn: str, request: Any) -> Planned:
         options["provider"] = request.provider.rpartition("::")[0]
         waits.add(options["provider"])
     parent = None if f"::{STACK_TYPE}::" in request.parent else request.parent
+    secrets = dict(_secrets(given, ()))
     return Planned(
         urn,
         request.type,
@@ -162,8 +166,9 @@ def _planned(urn: str, request: Any) -> Planned:
         tuple(sorted(waits)),
         options,
         {key: tuple(sorted(of.urns)) for key, of in request.propertyDependencies.items() if of.urns},
-        dict(_secrets(given, ())),
+        {path: hashlib.sha256(repr(value).encode()).hexdigest() for path, value in secrets.items()},
         implementation["value"] if _is_secret(implementation) else implementation,
+        secrets,
     )
 
 
