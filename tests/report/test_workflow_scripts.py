@@ -117,7 +117,7 @@ def test_a_deleted_and_a_new_stack_are_reported(repository):
     assert "destroys nothing" in repository.report()[1]
     repository.commit(a=sandbox())
     status, text = repository.report()
-    assert status == 0 and "+ create SandboxControlPlane main" in text
+    assert status == 0 and "+ create control plane main" in text
 
 
 @pytest.mark.contract
