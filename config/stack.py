@@ -45,19 +45,29 @@ class Stack(Model):
     cluster: ClusterSettings
     pools: dict[str, PoolSettings] = Field(default_factory=dict)
     gpu: GpuStackSettings = Field(default_factory=lambda: GpuStackSettings())
+    """NVIDIA's device plugin or GPU Operator, whichever `stack` chooses."""
     ray: RaySettings = Field(default_factory=lambda: RaySettings())
+    """The KubeRay operator."""
     dashboard: DashboardSettings = Field(default_factory=lambda: DashboardSettings())
+    """Headlamp."""
     metrics_server: BundledSettings = Field(default_factory=lambda: BundledSettings())
+    """metrics-server, for `kubectl top` and the dashboard."""
     storage: BundledSettings = Field(default_factory=lambda: BundledSettings())
+    """local-path-provisioner, as the default StorageClass."""
     monitoring: MonitoringSettings = Field(default_factory=lambda: MonitoringSettings())
+    """kube-prometheus-stack."""
     kubeflow: KubeflowSettings = Field(default_factory=lambda: KubeflowSettings())
     cert_manager: CertManagerSettings = Field(default_factory=lambda: CertManagerSettings())
+    """cert-manager."""
     tenants: Tenants = Field(default_factory=dict)
+    """A vCluster for each tenant."""
     teams: Teams = Field(default_factory=dict)
     kueue: KueueSettings = Field(default_factory=lambda: KueueSettings())
+    """Kueue, which runs the teams' queues."""
     volumes: Volumes = Field(default_factory=dict)
     volume_drivers: VolumeDrivers = Field(default_factory=lambda: VolumeDrivers())
     charts: Charts = Field(default_factory=dict)
+    """Your own charts, by release name. Each needs a `version`, unless it is a folder."""
     efa_plugin: ChartSettings = Field(default_factory=lambda: ChartSettings())
     """AWS's device plugin, which is installed where a pool has `efa`."""
     budget: Budget = Field(default_factory=lambda: Budget())

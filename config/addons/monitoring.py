@@ -54,6 +54,7 @@ class MonitoringSettings(ChartSettings):
     """The size that Prometheus's volume is made with. With 0, monitoring uses no volumes."""
     alerts: AlertSettings = Field(default_factory=lambda: AlertSettings())
     exporter: ExporterSettings = Field(default_factory=lambda: ExporterSettings())
+    """NVIDIA's dcgm-exporter."""
 
     def installs_exporter(self, stack: Stack) -> bool:
         """GPU Operator brings its own, and with `none` the cluster may have one."""

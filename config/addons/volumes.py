@@ -213,8 +213,11 @@ class VolumeDrivers(Section):
     """The CSI drivers' charts. Each is installed only while a volume needs it."""
 
     efs: ChartSettings = Field(default_factory=lambda: ChartSettings())
+    """The EFS CSI driver."""
     s3: ChartSettings = Field(default_factory=lambda: ChartSettings())
+    """The S3 CSI driver."""
     nfs: ChartSettings = Field(default_factory=lambda: ChartSettings())
+    """The NFS CSI driver."""
 
 
 Volumes = Annotated[dict[Name, VolumeSettings], Field(max_length=MAX_VOLUMES)]

@@ -112,6 +112,7 @@ class EksCluster(ClusterSettings):
     addon_versions: dict[AddonName, AddonVersion] = Field(default_factory=dict)
     """Versions of EKS's managed add-ons. Unless given, EKS's default for the Kubernetes minor."""
     autoscaler: Autoscaler = Field(default_factory=lambda: Autoscaler())
+    """cluster-autoscaler."""
     tags: Tags = Field(default_factory=dict)
     """Tags for the stack's AWS resources, and for its instances, volumes and network interfaces."""
 

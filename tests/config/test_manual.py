@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from gpuyard.cli.commands.schema import schema_text
-from gpuyard.config import load_file
+from gpuyard.config import load_file, targets
 from gpuyard.config.reference import reference
 from support.paths import ROOT, STACKS
 from support.stacks import planned
@@ -65,12 +65,37 @@ def test_the_generated_files_are_current():
     assert (ROOT / "docs/reference.md").read_text() == reference(), "run `make generated`"
 
 
+def anchors(page):
+    """As GitHub makes them of a page's headings."""
+    text = re.sub(r"(?ms)^ *```.*?^ *```", "", page.read_text())
+    titles = re.findall(r"(?m)^#+ (.*)", text)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+def leads_somewhere(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return target.exists() and (not anchor or anchor in anchors(target))
+
+
 def test_every_link_in_the_manual_leads_somewhere():
-    links = [
-        (page, link) for page in PAGES for link in re.findall(r"\]\((?!\w+:|#)([^)#]+)", page.read_text())
-    ]
+    pages = [*PAGES, ROOT / "CONTRIBUTING.md"]
+    links = [(page, link) for page in pages for link in re.findall(r"\]\((?!\w+:)([^)]+)", page.read_text())]
     assert len(links) > 30
-    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+    assert [(page.name, link) for page, link in links if not leads_somewhere(page, link)] == []
+
+
+@pytest.mark.parametrize("name", targets.NAMES)
+def test_the_reference_leads_to_just_the_keys_of_a_target(name):
+    sections = {part.partition("\n")[0]: part for part in reference().split("\n## ")}
+    own = sections[f"Target `{name}`"]
+    shared = [part for title, part in sections.items() if title.startswith("Shared") and name in title]
+    assert own.count("](#shared-by-") == len(shared)
+    shown = "".join([sections["Every target"], own, *shared])
+    model = targets.settings_model(name)
+    for prefix, fields in (("cluster", model.model_fields), ("pools.<name>", model.pool_model.model_fields)):
+        keys = set(re.findall(rf"(?m)^\| `{prefix}\.(\w+)", shown))
+        assert keys == {field.alias or key for key, field in fields.items()}
 
 
 def test_renovate_finds_every_chart_and_hinted_pin():
