@@ -1,4 +1,4 @@
-# The smallest job that asks for a GPU. On k3s, add `runtimeClassName: nvidia`.
+# The smallest job that asks for a GPU. Add `runtimeClassName` if the `pools` output names one.
 apiVersion: batch/v1
 kind: Job
 metadata:
