@@ -77,9 +77,8 @@ def init(
 
 def _workflow_files() -> dict[str, bytes]:
     """gpuyard's own, but for its tests. They install the project's requirements."""
-    found = [
-        file for file in sorted(GITHUB.rglob("*.*")) if file.suffix != ".pyc" and file.name != "test.yml"
-    ]
+    tests = ("test.yml", "live.yml")
+    found = [file for file in sorted(GITHUB.rglob("*.*")) if file.suffix != ".pyc" and file.name not in tests]
     return {
         f".github/{file.relative_to(GITHUB)}": file.read_bytes().replace(
             b"--editable .", b"--requirement requirements.txt"

@@ -62,7 +62,7 @@ def test_the_workflows_can_be_added_later_with_all_that_they_run(tmp_path):
     assert init(tmp_path, "--workflows").exit_code == 0
     assert [file.name for file in tmp_path.glob("Pulumi.*.yaml")] == ["Pulumi.prod.yaml"]
     workflows = {file.name: file.read_text() for file in (tmp_path / ".github/workflows").iterdir()}
-    assert {"preview.yml", "up.yml", "comment.yml"} <= workflows.keys() and "test.yml" not in workflows
+    assert workflows.keys() == {"preview.yml", "up.yml", "comment.yml"}
     used = re.findall(r"\.github/[\w/.]+", "".join(workflows.values()))
     assert used and all((tmp_path / path).exists() for path in used)
     assert "--requirement requirements.txt" in (tmp_path / ".github/actions/setup/action.yml").read_text()
