@@ -27,11 +27,14 @@ def requirement_files() -> dict[str, bytes]:
 
 
 def _wheel(installed: Distribution) -> bytes:
-    paths = [*_PACKAGE.glob("__init__.py")]
+    # In a checkout, the package's own files have a folder beside the others.
+    top = _PACKAGE / "package" if (_PACKAGE / "package").is_dir() else _PACKAGE
+    files = {f"gpuyard/{name}": (top / name).read_bytes() for name in ("__init__.py", "py.typed")}
+    paths = []
     for folder in ("cli", "components", "config"):
         for parent, _, names in os.walk(_PACKAGE / folder, followlinks=True):
             paths += [Path(parent, name) for name in names if not name.endswith(".pyc")]
-    files = {f"gpuyard/{path.relative_to(_PACKAGE)}": path.read_bytes() for path in sorted(paths)}
+    files |= {f"gpuyard/{path.relative_to(_PACKAGE)}": path.read_bytes() for path in sorted(paths)}
     info = f"gpuyard-{installed.version}.dist-info"
     files |= {
         f"{info}/METADATA": (

@@ -6,6 +6,7 @@ import site
 import subprocess
 import sys
 from contextlib import chdir
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -42,6 +43,8 @@ def install(source, venv):
     run(venv / "bin/python", "-m", "pip", "install", "--no-deps", "--ignore-installed", source)
     found = run(venv / "bin/python", "-c", "import gpuyard.cli.main as m; print(m.__file__)", cwd=venv)
     assert Path(found.strip()).is_relative_to(venv)
+    said = run(venv / "bin/python", "-c", "import gpuyard; print(gpuyard.__version__)", cwd=venv)
+    assert said.strip() == version("gpuyard")
     return venv / "bin/gpuyard"
 
 
