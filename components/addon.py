@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, overload
 
@@ -15,16 +16,15 @@ from ..config.base import ChartSettings, Section
 from ..config.pins.charts import Chart
 from ..config.problems import Problem
 from ..config.stack import Stack
-from . import mode
 from .checks import Check
 from .cluster import Bundled, Cluster
 from .declarations import Component
 from .helm.charts import ChartSource
 from .helm.releases import conceal, helm_release, merge
+from .kube import Object
 
 if TYPE_CHECKING:
     from .deployed import Deployed
-    from .kube import Object
 
 AddonT = TypeVar("AddonT", bound="Addon")
 
@@ -77,10 +77,13 @@ class Site:
     addons: dict[type[Addon], Addon | None] = field(default_factory=dict)
     # Every add-on that the stack can have, by key.
     kinds: Mapping[str, type[Addon]] = field(default_factory=dict)
-    # True under `gpuyard plan`: nothing was looked at or downloaded, and an add-on may reach for nothing.
-    assumed: bool = field(default_factory=mode.planning)
     # Those that are being made, innermost last.
     _making: list[type[Addon]] = field(default_factory=list)
+
+    @property
+    def assumed(self) -> bool:
+        """True under `gpuyard plan`: nothing was looked at or downloaded, and nothing may be reached for."""
+        return self.charts.assumed
 
     @overload
     def addon(self, kind: type[AddonT]) -> AddonT | None: ...
@@ -129,6 +132,8 @@ class Addon(Component):
     partly_after: ClassVar[tuple[str, ...]] = ()
     # True where the stack says what it waits for, so that it may ask for any add-on.
     last: ClassVar[bool] = False
+    # False for one of a target's `addons`. It then has no URN, and its resources are the target's children.
+    _has_urn: ClassVar[bool] = True
     # The names of its `endpoints`, so that `gpuyard open` can say how to get a page that is not there.
     pages: ClassVar[tuple[str, ...]] = ()
     # By the name of a `gpuyard` command, the function that does its work. `cli/` has the options.
@@ -183,15 +188,19 @@ class Addon(Component):
 
     def __init__(self, site: Site) -> None:
         self.prefix = f"{site.name}-{self.key}"
-        opts = pulumi.ResourceOptions(parent=site.parent)
-        super().__init__(self.type_token(), self.prefix, None, opts)
+        if self._has_urn:
+            super().__init__(self.type_token(), self.prefix, None, pulumi.ResourceOptions(parent=site.parent))
         self.site, self.stack, self.cluster = site, site.stack, site.cluster
-        self.settings = self.settings_in(site.stack)
         self._earlier = [*site.cluster.ready, *site.ready(*type(self).after)]
         self.endpoints: dict[str, Endpoint] = {}
         self.outputs: dict[str, Any] = {}
         self.ready = [resource for resource in self.build() if resource is not None]
-        self.register_outputs({})
+        if self._has_urn:
+            self.register_outputs({})
+
+    @cached_property
+    def settings(self) -> Any:
+        return self.settings_in(self.stack)
 
     def build(self) -> list[pulumi.Resource | None]:
         """Make the resources, and return those that mean that the add-on is ready."""
@@ -200,7 +209,7 @@ class Addon(Component):
     def step_opts(self, *after: pulumi.Resource | None) -> pulumi.ResourceOptions:
         """Options for a resource of gpuyard's own that acts on the cluster."""
         return pulumi.ResourceOptions(
-            parent=self,
+            parent=self if self._has_urn else self.site.parent,
             depends_on=[*self._earlier, *(resource for resource in after if resource is not None)],
             deleted_with=self.cluster.deleted_with,
         )

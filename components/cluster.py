@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import pulumi
 
@@ -21,6 +21,7 @@ from .declarations import Component
 if TYPE_CHECKING:
     import pulumi_kubernetes as k8s
 
+    from .addon import Addon
     from .helm.charts import ChartSource
 
 
@@ -112,6 +113,8 @@ class Target(Component):
     """A source of clusters. The class methods run before any resource exists."""
 
     _type_prefix = "gpuyard:clusters"
+    # The add-ons that are part of it, which its `build` makes. Their declarations count beside its own.
+    addons: ClassVar[tuple[type[Addon], ...]] = ()
     # What `look` or `assume` returned.
     facts: Any
 

@@ -28,6 +28,14 @@ class Pods:
     stand_in_namespace: str | None = None
 
 
+SYSTEM = "kube-system"
+# What kubeadm installs, under kind too.
+KUBEADM_PODS = (
+    Pods("kube-proxy", Demand(1), "every node", SYSTEM),
+    Pods("coredns", Demand(2, 200, 140), None, SYSTEM),
+)
+
+
 @dataclass(frozen=True)
 class Metrics:
     """Pods that Prometheus scrapes when monitoring is on."""
@@ -141,3 +149,14 @@ def storage_class(name: str, provisioner: Provisioner, *, default: bool = True) 
         "provisioner": provisioner.name,
         "volumeBindingMode": "WaitForFirstConsumer",
     }
+
+
+def lacks_nvidia_runtime(spec: Object, pool: Pool) -> str | None:
+    """The `node_refusal` of a target that gives NVIDIA's runtime to its GPU nodes alone."""
+    name = spec.get("runtimeClassName", "")
+    if pool.gpu or not name.startswith("nvidia"):
+        return None
+    return (
+        f"It names the RuntimeClass {name}, and the nodes of pool {pool.name} have no such runtime. "
+        "Ask for a GPU, or remove `runtimeClassName`."
+    )

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..config import Stack
 from ..config.problems import Failure
-from . import clusters, mode
+from . import clusters
 from .artifacts import Artifact, ContainerImage, Unlisted
 from .changes.diff import RELEASE
 from .helm.charts import ChartSource, Location
@@ -73,7 +73,7 @@ def images_of(stack: Stack) -> Images:
     # An add-on that makes its own charts declares their images.
     own = [f"${kind.type_token()}$" for kind in kinds if any(kind.own_charts(stack))]
     resources = [resource for resource in resources if not any(part in resource.urn for part in own)]
-    for kind in (needs.target, *needs.addons):
+    for kind in needs.components.values():
         found.add(getattr(kind, "key", "cluster"), kind.artifacts(stack))
     for user, objects in _rendered(needs, resources, found.failures):
         found.add(user, map(ContainerImage, _named_in(objects)))
@@ -93,8 +93,7 @@ def _rendered(needs: Needs, resources: list[Planned], failures: list[str]) -> It
             MIRROR_CURE,
         ]
         return
-    with mode.plan_only():
-        planned = {source.locate(chart): chart for chart in needs.charts}
+    planned = {ChartSource(stack.mirror, assumed=True).locate(chart): chart for chart in needs.charts}
 
     def objects_of(release: Mapping[str, Any]) -> Any:
         location: Location = location_of(release)

@@ -9,11 +9,11 @@ from pulumi.runtime.mocks import MockMonitor
 from ..config import Problem, Stack, StackError, parse
 from ..config.pins.charts import Chart
 from ..config.pools import Pool
-from . import capacity, clusters, mode
+from . import clusters
 from .addon import Addon, Site
 from .cluster import Cluster, Target
 from .helm.charts import ChartSource
-from .preflight import MIRROR_CURE, Needs
+from .preflight import MIRROR_CURE, Needs, check_capacity
 from .registry import addons_of
 
 ENCRYPTED_CURE = (
@@ -42,7 +42,7 @@ class Platform(pulumi.ComponentResource):
         self.stack = stack = stack if isinstance(stack, Stack) else parse(stack, addons=extra)
         target_kind = target if isinstance(target, type) else clusters.target(target or stack.cluster.target)
         kinds = addons_of(stack, extra)
-        crowded = _check_capacity(stack, target_kind, kinds)
+        crowded = check_capacity(stack, target_kind, kinds)
         charts = ChartSource(stack.mirror)
         missing = _preflight(name, stack, target_kind, kinds, charts)
         charts.left_out.update(missing)
@@ -83,18 +83,11 @@ def needed_charts(stack: Stack, target: type[Target], kinds: Iterable[type[Addon
     return Needs(stack, target, tuple(kinds)).charts
 
 
-def _check_capacity(stack: Stack, target: type[Target], kinds: list[type[Addon]]) -> list[str]:
-    """The warnings. Where the stack does not tell its nodes, the target is not asked what it bundles."""
-    if not capacity.planned_nodes(stack):
-        return []
-    return capacity.check(stack, Needs.of(stack, target.bundled(stack), extra=kinds).footprints)
-
-
 def _preflight(
     name: str, stack: Stack, target: type[Target], kinds: list[type[Addon]], charts: ChartSource
 ) -> dict[Chart, str]:
     """Refuse now what would fail half-way. Returns the charts to leave out, with the reasons."""
-    if mode.planning():
+    if charts.assumed:
         return {}
     if stack.encrypted and not isinstance(pulumi.runtime.settings.get_monitor(), MockMonitor):
         raise StackError(Problem(path, ENCRYPTED_CURE) for path in stack.encrypted)

@@ -6,10 +6,11 @@ from functools import cached_property
 
 from ..config import Problem, Stack
 from ..config.pins.charts import Chart
-from . import clusters
+from . import capacity, clusters
 from .addon import Addon, Site
 from .artifacts import Artifact
 from .cluster import Bundled, Target
+from .declarations import Component
 from .footprint import Footprint
 from .helm.charts import ChartSource
 from .registry import addons_of
@@ -51,15 +52,19 @@ class Needs:
     def at(cls, site: Site) -> "Needs":
         return cls.of(site.stack, site.cluster.bundled, extra=site.kinds.values())
 
+    @property
+    def components(self) -> dict[str, type[Component]]:
+        """The target and its own add-ons, and then the stack's by their keys."""
+        own = {f"{TARGET}'s {kind.key}": kind for kind in self.target.addons}
+        return {TARGET: self.target, **own, **{kind.key: kind for kind in self.addons}}
+
     @cached_property
     def footprints(self) -> dict[str, Footprint]:
-        """By the add-ons' keys, after the target's."""
-        kinds = {TARGET: self.target, **{kind.key: kind for kind in self.addons}}
-        return {key: kind.footprint(self.stack) for key, kind in kinds.items()}
+        return {key: kind.footprint(self.stack) for key, kind in self.components.items()}
 
     @cached_property
     def artifacts(self) -> list[Artifact]:
-        declared = (each for kind in (self.target, *self.addons) for each in kind.artifacts(self.stack))
+        declared = (each for kind in self.components.values() for each in kind.artifacts(self.stack))
         return list(dict.fromkeys(declared))
 
     @property
@@ -73,3 +78,14 @@ class Needs:
             missing |= kind.unavailable(self.stack, source)
         problems = [problem for kind in self.addons for problem in kind.problems(self.stack, source)]
         return Availability(needed, missing, problems)
+
+
+def check_capacity(
+    stack: Stack, target: type[Target] | None = None, extra: Iterable[type[Addon]] = ()
+) -> list[str]:
+    """Warnings on the nodes' room. Raises `StackError` if an add-on that must fit does not."""
+    # Where the stack does not tell its nodes, the target is not asked what it bundles.
+    if not capacity.planned_nodes(stack):
+        return []
+    bundled = (target or clusters.target(stack.cluster.target)).bundled(stack)
+    return capacity.check(stack, Needs.of(stack, bundled, extra=extra).footprints)

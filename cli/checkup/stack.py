@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from ...components import capacity, clusters
+from ...components import clusters
 from ...components.checks import Check, Concern, Skipped, listed
 from ...components.cluster import Bundled, Target
 from ...components.helm.charts import ChartSource
-from ...components.preflight import MIRROR_CURE, Needs
-from ...config import Problem, Stack, StackError, parse
+from ...components.preflight import MIRROR_CURE, Needs, check_capacity
+from ...config import Problem, Stack, parse
 from ...config.files import read_file, structured
 from ...config.problems import NAMESPACE, Failure, key_name
 from ..deployed import workspace
@@ -30,6 +30,7 @@ class CheckedStack:
         """Raises `StackError` if the stack is invalid."""
         read = read_file(file)
         stack = parse(read.config, secrets=read.secrets, found=read.problems, folder=project)
+        check_capacity(stack)
         needed = [path for path in read.secrets if _is_targets(str(path[0]))]
         if not needed:
             return cls(stack)
@@ -62,11 +63,7 @@ class CheckedStack:
             yield Check(f"{name}'s checks", partial(_raise, failure))
 
     def _summary(self) -> str:
-        try:
-            crowded = capacity.check(self.stack, Needs.of(self.stack, self._bundled()).footprints)
-        except StackError as error:
-            raise Failure(listed(list(map(str, error.problems)))) from None
-        if warnings := [*self.stack.warnings(), *crowded]:
+        if warnings := [*self.stack.warnings(), *check_capacity(self.stack)]:
             raise Concern(listed(warnings))
         pools = ", ".join(pool.name for pool in self.stack.layout)
         return f"valid: Kubernetes {self.stack.cluster.version}, pools {pools}"

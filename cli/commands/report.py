@@ -42,9 +42,11 @@ def report(
     checked, old = file.stack(), read_old(against) if against else None
     from ...components.changes.live import LiveCluster
     from ...components.changes.preview import read_preview
+    from ...components.preflight import check_capacity
     from ..report.report import Report
     from ..report.stack_edits import stack_edits
 
+    check_capacity(checked)
     diff = _with_plain_values(read_preview(preview.read() if preview else _run_preview(project, stack)), path)
     if old is None:
         diff.caveats.append(

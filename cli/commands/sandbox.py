@@ -77,6 +77,10 @@ def up(stack: StackName = "dev", verbose: Verbose = False) -> None:
             toolchain.say("Stopped. `gpuyard up` goes on from here, and `gpuyard down` removes the sandbox.")
             raise typer.Exit(INTERRUPTED) from None
     if not progress.succeeded:
+        from ...components.preflight import check_capacity
+
+        # The program has refused such a stack. Asking first would load every add-on at every `up`.
+        check_capacity(checked)
         raise Failure(f"{progress.failure()}\nRun this again once that is put right. It goes on from here.")
     print("\n".join(summary(local, checked, progress)))
 

@@ -9,18 +9,26 @@ import pulumi
 import yaml
 
 from ...config import Stack
+from ...config.demand import Demand
 from ...config.pins.hosts import K3S_IMAGES, K3S_URL
 from ...config.targets.k3s import K3sCluster
 from ..artifacts import Artifact, ContainerImage, Download, Unlisted
 from ..cluster import K3S_CNI, Bundled, Cluster
-from ..footprint import Footprint
+from ..footprint import (
+    LOCAL_PATH,
+    SYSTEM,
+    Footprint,
+    Pods,
+    lacks_nvidia_runtime,
+    runtime_class,
+    storage_class,
+)
 from ..generated import GeneratedSecret
 from ..helm.charts import ChartSource
 from ..hosts import registries
 from ..hosts.access import api_url
 from ..hosts.context import ControlPlane, NodeSetup
 from ..hosts.machine import JOINING_TAINT
-from . import footprints
 from .distribution import ADMISSION_PLUGINS, Distribution
 
 # KillMode and Delegate keep containers running while k3s restarts.
@@ -116,7 +124,25 @@ class K3s(Distribution):
 
     @classmethod
     def footprint(cls, stack: Stack) -> Footprint:
-        return footprints.of_k3s(stack, cls.bundled(stack))
+        bundled = cls.bundled(stack)
+        packaged = {
+            "coredns": Demand(1, 100, 70),
+            "metrics-server": bundled.metrics_server and Demand(1, 100, 70),
+            "local-path-provisioner": bundled.storage_class and Demand(1),
+            "traefik": "traefik" in stack.cluster_as(K3sCluster).packaged and Demand(1),
+        }
+        return Footprint(
+            namespaces=[SYSTEM],
+            pods=[
+                Pods(name, each, None, SYSTEM) for name, each in packaged.items() if isinstance(each, Demand)
+            ],
+            provisioners=[LOCAL_PATH] if bundled.storage_class else [],
+            objects=[
+                runtime_class("nvidia"),
+                *([storage_class(bundled.storage_class, LOCAL_PATH)] if bundled.storage_class else []),
+            ],
+            node_refusal=lacks_nvidia_runtime,
+        )
 
     @classmethod
     def artifacts(cls, stack: Stack) -> Iterator[Artifact]:

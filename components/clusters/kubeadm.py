@@ -10,11 +10,13 @@ import pulumi
 import yaml
 
 from ...config import Stack
+from ...config.demand import Demand
 from ...config.pins import hosts as pins
 from ...config.pins.charts import FLANNEL, Chart
 from ...config.targets.kubeadm import KubeadmCluster
 from ..addon import PART_OF
 from ..artifacts import Artifact, ContainerImage, Download, Unlisted
+from ..footprint import KUBEADM_PODS, SYSTEM, Footprint, Pods, lacks_nvidia_runtime
 from ..helm.charts import ChartSource
 from ..helm.releases import Values, conceal, helm_release, merge
 from ..hosts import registries
@@ -22,7 +24,6 @@ from ..hosts.access import API_PORT
 from ..hosts.context import ControlPlane, NodeSetup
 from ..hosts.machine import JOINING_TAINT
 from ..hosts.scripts import command, script
-from . import footprints
 from .distribution import ADMISSION_PLUGINS, Distribution
 
 if TYPE_CHECKING:
@@ -114,7 +115,13 @@ def flannel_values(pod_cidr: str, wireguard: bool, server: pulumi.Input[str]) ->
 
 class Kubeadm(Distribution):
     kubeconfig_file = "/etc/kubernetes/admin.conf"
-    footprint = staticmethod(footprints.of_kubeadm)
+
+    @classmethod
+    def footprint(cls, stack: Stack) -> Footprint:
+        # The API server, etcd, the controller manager and the scheduler.
+        static = Pods("control-plane", Demand(4, 650, 100), "servers", SYSTEM)
+        flannel = Pods("flannel", Demand(1, 100, 50), "every node", FLANNEL_NAMESPACE)
+        return Footprint([SYSTEM], [static, flannel, *KUBEADM_PODS], node_refusal=lacks_nvidia_runtime)
 
     @classmethod
     def charts(cls, stack: Stack) -> Iterator[Chart]:

@@ -35,6 +35,8 @@ class Location:
 class ChartSource:
     mirror: str | None = None
     left_out: set[Chart] = field(default_factory=set)
+    # True under `gpuyard plan`: every chart is taken to be there, and in a mirror to be an archive.
+    assumed: bool = field(default_factory=mode.planning)
 
     @property
     def folder(self) -> Path | None:
@@ -56,7 +58,7 @@ class ChartSource:
     def unavailable(self, charts: Iterable[Chart]) -> dict[Chart, str]:
         """The charts that are not available, each with the reason."""
         wanted = sorted({chart for chart in charts if not chart.is_folder}, key=str)
-        if mode.planning():
+        if self.assumed:
             return {}
         if self.folder is not None:
             return {
@@ -74,7 +76,7 @@ class ChartSource:
 
     def _in_folder(self, chart: Chart) -> Path | None:
         assert self.folder is not None
-        if mode.planning():
+        if self.assumed:
             return None
         if (archive := self.folder / archive_name(chart)).is_file():
             return archive

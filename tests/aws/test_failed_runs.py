@@ -12,7 +12,8 @@ from gpuyard.components.clusters import eks
 from gpuyard.components.helm.charts import ChartSource
 from gpuyard.components.program import configured_stack
 
-eks.kubernetes_provider = eks.addons.storage_class = eks.autoscaler.install = lambda *_: None
+eks.kubernetes_provider = eks.addons.storage_class = lambda *_: None
+eks.Autoscaler.build = lambda _: []
 eks.Eks("main", configured_stack(), ChartSource(), pulumi.ResourceOptions())
 """
 

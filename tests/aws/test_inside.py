@@ -17,7 +17,7 @@ PROGRAM = """
 import pulumi
 from gpuyard.components.helm.charts import ChartSource
 from gpuyard.components.addons.efa import EfaPlugin, efa_plugin_values
-from gpuyard.components.clusters.eks import Eks, addons, autoscaler
+from gpuyard.components.clusters.eks import addons, autoscaler
 from gpuyard.components.clusters.eks.sweep import Sweep
 from gpuyard.components.clusters.sandbox import Sandbox
 from gpuyard.components.program import configured_stack
@@ -31,7 +31,7 @@ opts = pulumi.ResourceOptions(provider=cluster.provider, depends_on=[sweep])
 addons.storage_class("main", opts)
 helm_release(
     "autoscaler",
-    charts.locate(*Eks.charts(stack)),
+    charts.locate(*autoscaler.Autoscaler.charts(stack)),
     name=autoscaler.NAME,
     namespace=autoscaler.NAMESPACE,
     values=autoscaler.autoscaler_values(stack, "lab", "us-east-1"),

@@ -2,9 +2,11 @@
 
 import shutil
 import sys
+from importlib.metadata import version
 
 import pytest
 
+import gpuyard
 import gpuyard.components as api
 from gpuyard.components import Addon, Chart, ChartSettings, Platform, StackError, load_file, parse, record
 from support.command_line import write_stack
@@ -23,7 +25,8 @@ def built(stack, *kinds):
 
 
 def test_every_public_name_is_there():
-    assert all(getattr(api, name) for name in api.__all__) and api.__version__[0].isdigit()
+    assert all(getattr(api, name) for name in api.__all__)
+    assert gpuyard.__version__ == api.__version__ == version("gpuyard")
     assert not hasattr(api, "merge")
 
 
@@ -93,3 +96,11 @@ def test_a_misspelt_section_keeps_secrets_secret(section, copied):
 def test_a_class_can_be_renamed_and_keep_its_urns():
     graph = built(sandbox(), addon("new", type_name="Old"))
     assert graph.one("gpuyard:addons:Old").name == "main-new"
+
+
+def test_an_add_on_for_the_first_release_may_have_settings_of_its_own():
+    def build(self):
+        return [self.namespace(self.settings)]
+
+    graph = built(sandbox(), addon("old", build, settings=property(lambda self: "mine")))
+    assert graph.one(":Namespace", "main-old-mine")

@@ -11,16 +11,17 @@ from ....config import Problem, Stack
 from ....config.aws.account import Account
 from ....config.aws.eks_pools import EksPool
 from ....config.aws.placeholders import placeholders
-from ....config.pins.charts import Chart
 from ....config.problems import Failure
 from ....config.targets.eks import EksCluster
-from ...artifacts import Artifact, ContainerImage, Unlisted
+from ...addon import Site
+from ...artifacts import Artifact, Unlisted
 from ...aws import cli, doctor
 from ...aws.scope import Scope
 from ...checks import Check
 from ...cluster import Bundled, Cluster, GpuSupply, Target, kubernetes_provider
 from ...helm.charts import ChartSource
-from . import addons, autoscaler, control_plane, facts, footprint, network, node_groups
+from . import addons, control_plane, facts, footprint, network, node_groups
+from .autoscaler import Autoscaler
 from .drift import DriftChecks
 from .facts import Facts
 from .hazards import HAZARDS
@@ -35,6 +36,7 @@ NO_CLI = f"Pulumi and kubectl sign in to EKS through `aws eks get-token`. {cli.N
 class Eks(Target):
     footprint = staticmethod(footprint.footprint)
     hazards = HAZARDS
+    addons = (Autoscaler,)
 
     @classmethod
     def problems(cls, stack: Stack) -> Iterator[Problem]:
@@ -54,13 +56,7 @@ class Eks(Target):
         return Bundled(storage_class=addons.STORAGE_CLASS)
 
     @classmethod
-    def charts(cls, stack: Stack) -> Iterator[Chart]:
-        yield autoscaler.chart(stack)
-
-    @classmethod
     def artifacts(cls, stack: Stack) -> Iterator[Artifact]:
-        yield from super().artifacts(stack)
-        yield ContainerImage(autoscaler.image(stack))
         names = ", ".join(stack.cluster_as(EksCluster).addons(stack))
         yield Unlisted(
             f"EKS chooses the images of {names}. Nodes pull them from AWS's registry in the region."
@@ -114,9 +110,8 @@ class Eks(Target):
             },
         )
         counts = {pool: len(each) for pool, each in found.placement.groups.items()}
-        return replace(
-            cluster, ready=(*cluster.ready, autoscaler.install(self, stack, cluster, charts, counts, sweep))
-        )
+        scaler = Autoscaler(Site(name, stack, replace(cluster, ready=(sweep,)), charts, self), counts)
+        return replace(cluster, ready=(*cluster.ready, *scaler.ready))
 
 
 def _describe(scope: Scope, plane: control_plane.ControlPlane, nodes: Mapping[str, Any]) -> dict[str, Any]:

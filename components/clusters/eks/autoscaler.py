@@ -4,21 +4,26 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import pulumi
 
 from ....config import Stack
 from ....config.aws.eks_pools import EksPool
+from ....config.base import ChartSettings
+from ....config.demand import Demand
 from ....config.nodes import Node
 from ....config.pins.aws import AUTOSCALER_IMAGE, AUTOSCALER_TAGS
-from ....config.pins.charts import CLUSTER_AUTOSCALER, Chart
+from ....config.pins.charts import CLUSTER_AUTOSCALER
 from ....config.pools import GPU_RESOURCE, Pool
 from ....config.targets.eks import EksCluster
+from ...addon import Addon, Site
+from ...artifacts import Artifact, ContainerImage
+from ...changes.diff import RELEASE
+from ...changes.hazards import Hazards
 from ...cloud import Cloud, Statement, allow
-from ...cluster import Cluster, Target
-from ...helm.charts import ChartSource
-from ...helm.releases import Values, conceal, helm_release, merge
+from ...footprint import Footprint, Pods
+from ...helm.releases import Values
 from .live import GROUP_SEPARATOR
 
 NAME, NAMESPACE = "cluster-autoscaler", "kube-system"
@@ -79,13 +84,6 @@ def backoff_minutes(stack: Stack, groups: Mapping[str, int], provision_minutes: 
     return max((ahead - 1) * (provision_minutes + 1) + 4, 20)
 
 
-def image(stack: Stack) -> str:
-    settings = stack.cluster_as(EksCluster)
-    given = settings.autoscaler.values.get("image")
-    parts = {"repository": AUTOSCALER_IMAGE, "tag": AUTOSCALER_TAGS[settings.version]}
-    return "{repository}:{tag}".format_map(parts | (given if isinstance(given, dict) else {}))
-
-
 def autoscaler_values(
     stack: Stack, cluster: str, region: str, groups: Mapping[str, int] | None = None
 ) -> Values:
@@ -141,28 +139,39 @@ def statements(cloud: Cloud) -> list[Statement]:
     ]
 
 
-def chart(stack: Stack) -> Chart:
-    return CLUSTER_AUTOSCALER.at(stack.cluster_as(EksCluster).autoscaler.version)
+class Autoscaler(Addon):
+    key = "autoscaler"
+    chart = CLUSTER_AUTOSCALER
+    hazards = Hazards(stateless=(RELEASE,))
+    _has_urn = False
 
+    @classmethod
+    def settings_in(cls, stack: Stack) -> ChartSettings:
+        return stack.cluster_as(EksCluster).autoscaler
 
-def install(
-    target: Target,
-    stack: Stack,
-    cluster: Cluster,
-    charts: ChartSource,
-    groups: Mapping[str, int],
-    *after: pulumi.Resource,
-) -> pulumi.Resource:
-    """The release. Like an add-on it knows only the `Cluster` record, but its URN is below the target's."""
-    cloud, extra = cluster.cloud, stack.cluster_as(EksCluster).autoscaler.values
-    assert cloud and cloud.iam
-    identity = cloud.iam.pod_role("autoscaler", f"{NAMESPACE}/{NAME}", target, statements=statements(cloud))
-    ours = autoscaler_values(stack, cloud.cluster_name, cloud.region, groups)
-    return helm_release(
-        f"{target.prefix}-autoscaler",
-        charts.locate(chart(stack)),
-        name=NAME,
-        namespace=NAMESPACE,
-        values=merge(ours, conceal(extra) if "cluster" in stack.secret_sections else extra),
-        opts=pulumi.ResourceOptions(parent=target, provider=cluster.provider, depends_on=[*after, identity]),
-    )
+    @classmethod
+    def artifacts(cls, stack: Stack) -> Iterator[Artifact]:
+        yield from super().artifacts(stack)
+        given = cls.settings_in(stack).values.get("image")
+        parts = {"repository": AUTOSCALER_IMAGE, "tag": AUTOSCALER_TAGS[stack.cluster.version]}
+        yield ContainerImage(
+            "{repository}:{tag}".format_map(parts | (given if isinstance(given, dict) else {}))
+        )
+
+    @classmethod
+    def footprint(cls, stack: Stack) -> Footprint:
+        return Footprint(pods=[Pods(NAME, Demand(1, 100, 300), stand_in_namespace=NAMESPACE)])
+
+    def __init__(self, site: Site, groups: Mapping[str, int]) -> None:
+        """`groups` has the number of each pool's node groups."""
+        self._groups = groups
+        super().__init__(site)
+
+    def build(self) -> list[pulumi.Resource | None]:
+        cloud = self.cluster.cloud
+        assert cloud and cloud.iam
+        role = cloud.iam.pod_role(
+            self.key, f"{NAMESPACE}/{NAME}", self.site.parent, statements=statements(cloud)
+        )
+        values = autoscaler_values(self.stack, cloud.cluster_name, cloud.region, self._groups)
+        return [self.release(namespace=NAMESPACE, values=values, after=[role], name=NAME)]

@@ -1,14 +1,20 @@
-"""What an EKS cluster has before any add-on: its managed add-ons, the autoscaler, and volumes on EBS."""
+"""What an EKS cluster has before any add-on: its managed add-ons, and volumes on EBS."""
 
 from ....config import Stack
 from ....config.aws.eks_nodes import EBS_ZONE_LABEL
 from ....config.demand import Demand
 from ....config.targets.eks import NODE_MONITOR, EksCluster
-from ...footprint import ONE_NODE_MODES, Footprint, Pods, Provisioner, storage_class
-from ..footprints import lacks_nvidia_runtime
+from ...footprint import (
+    ONE_NODE_MODES,
+    SYSTEM,
+    Footprint,
+    Pods,
+    Provisioner,
+    lacks_nvidia_runtime,
+    storage_class,
+)
 from .addons import STORAGE_CLASS
 
-SYSTEM = "kube-system"
 EBS = Provisioner("ebs.csi.aws.com", ONE_NODE_MODES, EBS_ZONE_LABEL)
 # As their manifests have them by default.
 PODS = [
@@ -18,7 +24,6 @@ PODS = [
     Pods("ebs-csi-node", Demand(1, 30, 120), "every node", SYSTEM),
     Pods("coredns", Demand(2, 200, 140), None, SYSTEM),
     Pods("ebs-csi-controller", Demand(2, 100, 400), None, SYSTEM),
-    Pods("cluster-autoscaler", Demand(1, 100, 300), None, SYSTEM),
 ]
 MONITOR = [
     Pods(NODE_MONITOR, Demand(1, 10, 30), "every node", SYSTEM),

@@ -14,6 +14,7 @@ from ...changes.diff import CLAIM, RELEASE, Change, Op, component, name_of, step
 from ...changes.hazards import Context, Hazard, Hazards, Kind, needs_new_cluster, refusal
 from ...changes.words import code, listed
 from ...planning import UNKNOWN, Planned
+from .autoscaler import Autoscaler
 
 NODE_GROUP = "aws:eks/nodeGroup:NodeGroup"
 _STEPS = {
@@ -162,8 +163,8 @@ def _settings(old: Stack, new: Stack, context: Context) -> Iterator[Hazard]:
 
 
 HAZARDS = Hazards(
-    # The release is the autoscaler's.
-    stateless=(RELEASE, *_STEPS),
+    # The autoscaler's resources have the target's URN.
+    stateless=(*Autoscaler.hazards.stateless, *_STEPS),
     rules={
         "aws:eks/accessEntry:AccessEntry": _member,
         "aws:eks/accessPolicyAssociation:AccessPolicyAssociation": _admin,

@@ -9,16 +9,17 @@ from typing import Any
 import pulumi
 
 from ....config import Problem, Stack
+from ....config.demand import Demand
 from ....config.pins.kind import KIND
 from ....config.problems import Failure
 from ....config.targets.kind import KindCluster
 from ...artifacts import Artifact, Unlisted
 from ...checks import Check, Concern
 from ...cluster import Bundled, Cluster, GpuSupply, Target, kubernetes_provider
+from ...footprint import KUBEADM_PODS, LOCAL_PATH, SYSTEM, Footprint, Pods, runtime_class, storage_class
 from ...generated import Remembered
 from ...helm.charts import ChartSource
 from ...machine.programs import program
-from .. import footprints
 from . import shell, workstation
 from .hazards import HAZARDS
 from .nodes import KindNodes
@@ -38,7 +39,6 @@ class Facts:
 
 class Kind(Target):
     facts: Facts
-    footprint = staticmethod(footprints.of_kind)
     hazards = HAZARDS
 
     @classmethod
@@ -69,6 +69,21 @@ class Kind(Target):
     @classmethod
     def bundled(cls, stack: Stack) -> Bundled:
         return Bundled(storage_class="standard")
+
+    @classmethod
+    def footprint(cls, stack: Stack) -> Footprint:
+        return Footprint(
+            namespaces=[SYSTEM],
+            pods=[Pods("kindnet", Demand(1, 100, 50), "every node", SYSTEM), *KUBEADM_PODS],
+            provisioners=[LOCAL_PATH],
+            objects=[
+                storage_class("standard", LOCAL_PATH),
+                *([runtime_class("nvidia")] if stack.gpu_pools else []),
+            ],
+            not_simulated=[
+                "Each of kind's nodes offers the whole machine, so pods that fit may still overload it."
+            ],
+        )
 
     @classmethod
     def artifacts(cls, stack: Stack) -> Iterator[Artifact]:

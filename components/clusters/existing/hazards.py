@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from ...config import Stack
-from ...config.targets.existing import ExistingCluster
-from ..changes.diff import KUBERNETES_PROVIDER
-from ..changes.hazards import Context, Hazard, Hazards, Kind
-from ..planning import Planned
+from ....config import Stack
+from ....config.targets.existing import ExistingCluster
+from ...changes.diff import KUBERNETES_PROVIDER
+from ...changes.hazards import Context, Hazard, Hazards, Kind
+from ...planning import Planned
 
 ANOTHER = (
     "Changes {}, so this may be another cluster. `up` would then remove all that the stack installed from "

@@ -7,20 +7,20 @@ from functools import cache
 
 import pulumi
 
-from ...config import Problem, Stack
-from ...config.pins.charts import DEVICE_PLUGIN, GPU_OPERATOR
-from ...config.pins.kubernetes import END_OF_LIFE
-from ...config.problems import Failure
-from ...config.targets.existing import ExistingCluster
-from ..addon import PART_OF
-from ..cluster import K3S_CNI, Bundled, Cluster, CniPaths, GpuSupply, Target, kubernetes_provider
-from ..generated import Remembered
-from ..helm.charts import ChartSource
-from ..kube import Kube, Object
-from ..kube.kubeconfigs import Kubeconfig, cluster_identity
-from ..node_labels import NodeLabels
-from . import footprints
-from .existing_hazards import HAZARDS
+from ....config import Problem, Stack
+from ....config.pins.charts import DEVICE_PLUGIN, GPU_OPERATOR
+from ....config.pins.kubernetes import END_OF_LIFE
+from ....config.problems import Failure
+from ....config.targets.existing import ExistingCluster
+from ...addon import PART_OF
+from ...cluster import K3S_CNI, Bundled, Cluster, CniPaths, GpuSupply, Target, kubernetes_provider
+from ...footprint import Footprint, runtime_class
+from ...generated import Remembered
+from ...helm.charts import ChartSource
+from ...kube import Kube, Object
+from ...kube.kubeconfigs import Kubeconfig, cluster_identity
+from ...node_labels import NodeLabels
+from .hazards import HAZARDS
 
 OUR_GPU_NAMESPACES = (DEVICE_PLUGIN.name, GPU_OPERATOR.name)
 USUAL_CNI = CniPaths()
@@ -47,7 +47,6 @@ class Survey:
 
 class Existing(Target):
     facts: Survey
-    footprint = staticmethod(footprints.of_existing)
     hazards = HAZARDS
 
     @classmethod
@@ -67,6 +66,16 @@ class Existing(Target):
     @classmethod
     def bundled(cls, stack: Stack) -> Bundled:
         return _look(stack).bundled
+
+    @classmethod
+    def footprint(cls, stack: Stack) -> Footprint:
+        name = stack.cluster_as(ExistingCluster).runtime_class
+        notes = ["The cluster was not asked: its own pods, labels, StorageClasses and quotas were not there."]
+        if stack.gpu_pools:
+            notes.append(
+                "Pods that ask for a GPU were given a toleration for its taint. Your cluster may not do so."
+            )
+        return Footprint(objects=[runtime_class(name)] if name else [], not_simulated=notes)
 
     def look(self, stack: Stack) -> Survey:
         return _look(stack)
