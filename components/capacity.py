@@ -8,6 +8,7 @@ from ..config.demand import Demand, total
 from ..config.nodes import Node
 from ..config.problems import Failure
 from .footprint import Footprint, Pods
+from .kube import Kube, parse_quantity
 
 SERVER_LABEL = "node-role.kubernetes.io/control-plane"
 # Many pods request no memory, and still use some.
@@ -90,10 +91,6 @@ def check(stack: Stack, footprints: Mapping[str, Footprint]) -> list[str]:
 
 def of_live_nodes(footprints: Mapping[str, Footprint], kubeconfig: str) -> str | None:
     """A warning on the nodes that a cluster has now. None also if it does not answer."""
-    from kubernetes.utils import parse_quantity
-
-    from .kube import Kube
-
     try:
         listed = Kube(kubeconfig, timeout=5).items("/api/v1/nodes")
     except Failure:

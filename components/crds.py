@@ -7,12 +7,13 @@ from functools import partial
 from pathlib import Path
 
 import pulumi
-import yaml
 from pulumi import dynamic
 
 from ..config.problems import Failure
 from .dynamic import Props, Step
 from .helm.charts import Location, pull
+from .helm.render import objects_in
+from .kube import Kube, is_true, wait_for
 
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 APPLY_SECONDS, ESTABLISH_SECONDS = 300, 120
@@ -26,7 +27,6 @@ class ChartCrdsStep(Step):
     inputs = ("kubeconfig", "chart", "version", "repository")
 
     def apply(self, inputs: Props, previous: Props | None) -> Props:
-        from .kube import Kube, is_true, wait_for
 
         kube = Kube(inputs["kubeconfig"], timeout=120)
         location = Location(inputs["chart"], inputs["version"], inputs.get("repository"))
@@ -53,13 +53,6 @@ class ChartCrds(dynamic.Resource, module="gpuyard", name="ChartCrds"):
         super().__init__(ChartCrdsStep(), name, props, opts)
 
 
-class _Loader(yaml.CSafeLoader):
-    """Prometheus's CRDs have a bare `=`, which PyYAML takes for a type that it cannot make."""
-
-
-_Loader.add_constructor("tag:yaml.org,2002:value", lambda _, node: node.value)
-
-
 def _crds_of(location: Location) -> list[Props]:
     with tempfile.TemporaryDirectory() as scratch:
         chart = Path(location.chart) if location.is_local else Path(scratch, "chart.tgz")
@@ -72,4 +65,4 @@ def _crds_of(location: Location) -> list[Props]:
             with tarfile.open(chart) as archive:
                 members = [member for member in archive if _CRD_FILE.fullmatch(member.name)]
                 texts = [file.read() for member in members if (file := archive.extractfile(member))]
-    return [crd for text in texts for crd in yaml.load_all(text, _Loader) if crd]
+    return [crd for text in texts for crd in objects_in(text)]

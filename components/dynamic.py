@@ -34,7 +34,7 @@ class Step(dynamic.ResourceProvider):
 
     def apply(self, inputs: Props, previous: Props | None) -> Props:
         """Return the outputs. `previous` has the last inputs and outputs, or is None at creation."""
-        raise NotImplementedError
+        return {}
 
     def remove(self, state: Props) -> None:
         """Undo `apply`, where there is anything to undo."""

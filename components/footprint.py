@@ -5,14 +5,13 @@ A rehearsal, the capacity check and monitoring read these records, and name no a
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from ..config.demand import Demand
 from ..config.nodes import HOSTNAME_LABEL
 from ..config.pools import Pool
 from ..config.problems import KeyPath
-
-Object = dict[str, Any]
+from .kube import Object, manifest
 
 
 @dataclass(frozen=True)
@@ -61,6 +60,7 @@ class Provisioner:
     topology: str | None = None
 
 
+DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 ONE_NODE_MODES = ("ReadWriteOnce", "ReadWriteOncePod")
 LOCAL_PATH = Provisioner("rancher.io/local-path", ONE_NODE_MODES, HOSTNAME_LABEL)
 
@@ -132,23 +132,13 @@ class Footprint:
 
 
 def runtime_class(name: str) -> Object:
-    return {
-        "apiVersion": "node.k8s.io/v1",
-        "kind": "RuntimeClass",
-        "metadata": {"name": name},
-        "handler": name,
-    }
+    return manifest("node.k8s.io/v1", "RuntimeClass", name, handler=name)
 
 
 def storage_class(name: str, provisioner: Provisioner, *, default: bool = True) -> Object:
-    annotations = {"storageclass.kubernetes.io/is-default-class": str(default).lower()}
-    return {
-        "apiVersion": "storage.k8s.io/v1",
-        "kind": "StorageClass",
-        "metadata": {"name": name, "annotations": annotations},
-        "provisioner": provisioner.name,
-        "volumeBindingMode": "WaitForFirstConsumer",
-    }
+    metadata = {"annotations": {DEFAULT_CLASS: str(default).lower()}}
+    source = {"provisioner": provisioner.name, "volumeBindingMode": "WaitForFirstConsumer"}
+    return manifest("storage.k8s.io/v1", "StorageClass", name, metadata=metadata, **source)
 
 
 def lacks_nvidia_runtime(spec: Object, pool: Pool) -> str | None:

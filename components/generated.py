@@ -36,8 +36,7 @@ class GeneratedSecret(dynamic.Resource, module="gpuyard", name="GeneratedSecret"
 
 
 class RememberStep(Step):
-    def apply(self, inputs: Props, previous: Props | None) -> Props:
-        return {}
+    """Its outputs are its inputs."""
 
 
 class Remembered(dynamic.Resource, module="gpuyard", name="Remembered"):

@@ -1,15 +1,12 @@
 """Labels on nodes that already exist."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import pulumi
 from pulumi import dynamic
 
 from .dynamic import Props, Step
-
-if TYPE_CHECKING:
-    from .kube import Kube
+from .kube import Kube, KubeError, label_selector
 
 
 class NodeLabelsStep(Step):
@@ -18,7 +15,7 @@ class NodeLabelsStep(Step):
     inputs = ("kubeconfig", "selector", "labels")
 
     def apply(self, inputs: Props, previous: Props | None) -> Props:
-        kube = _kube(inputs)
+        kube = Kube(inputs["kubeconfig"])
         changes: dict[str, Props] = {}
         if previous:
             changes = {name: dict.fromkeys(previous["labels"]) for name in _members(kube, previous)}
@@ -29,10 +26,9 @@ class NodeLabelsStep(Step):
         return {}
 
     def drifted(self, state: Props) -> bool:
-        from .kube import KubeError
 
         try:
-            members = _members(_kube(state), state)
+            members = _members(Kube(state["kubeconfig"]), state)
         except KubeError:
             return False
         return any(not state["labels"].items() <= labels.items() for labels in members.values())
@@ -54,14 +50,7 @@ class NodeLabels(dynamic.Resource, module="gpuyard", name="NodeLabels"):
         super().__init__(NodeLabelsStep(), name, props, opts)
 
 
-def _kube(props: Props) -> "Kube":
-    from .kube import Kube
-
-    return Kube(props["kubeconfig"])
-
-
-def _members(kube: "Kube", props: Props) -> dict[str, dict[str, str]]:
-    from .kube import label_selector
+def _members(kube: Kube, props: Props) -> dict[str, dict[str, str]]:
 
     nodes = kube.items("/api/v1/nodes", labelSelector=label_selector(props["selector"]))
     return {node["metadata"]["name"]: node["metadata"]["labels"] for node in nodes}

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from typing import Any
 
-from .footprint import Lookup, Object, Operator, PodSet, Workload
+from .footprint import Lookup, Operator, PodSet, Workload
+from .kube import Object
 
 # A sandbox's own controllers make and keep the pods of these.
 NATIVE = {

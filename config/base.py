@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -44,6 +44,15 @@ class Model(BaseModel):
         # A stack uses few of the models, and building them all would double the start-up time.
         defer_build=True,
     )
+    # The JSON type of a short form that one of its validators accepts.
+    _also_written_as: ClassVar[str | None] = None
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core_schema: Any, handler: Any) -> dict[str, Any]:
+        schema: dict[str, Any] = handler(core_schema)
+        if cls._also_written_as:
+            handler.resolve_ref_schema(schema)["type"] = ["object", cls._also_written_as]
+        return schema
 
     @model_validator(mode="before")
     @classmethod

@@ -41,16 +41,6 @@ class Card:
         return _LAST_DRIVER.get(self.architecture)
 
     @property
-    def takes_open_modules(self) -> bool:
-        """Whether NVIDIA's open kernel modules drive it. They begin with Turing."""
-        return self.capability >= (7, 5)
-
-    @property
-    def takes_closed_modules(self) -> bool:
-        """Whether NVIDIA's proprietary kernel modules drive it. They end before Blackwell."""
-        return self.capability < (10, 0)
-
-    @property
     def runs_cuda_13(self) -> bool:
         return self.capability >= (7, 5)
 

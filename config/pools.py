@@ -196,6 +196,12 @@ def tolerations(pools: Iterable[Pool]) -> list[Toleration]:
     return [{"key": key, "operator": "Exists", "effect": effect} for key, effect in sorted(pairs)]
 
 
+def on_pools(pools: Iterable[Pool]) -> dict[str, object]:
+    """The node affinity that holds a pod to the pools."""
+    terms = [pool.node_selector_term for pool in pools]
+    return {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}
+
+
 def gpu_resources(pools: Iterable[Pool]) -> list[str]:
     """Every name under which the pools' GPUs are asked for. `nvidia.com/gpu` is always among them."""
     return sorted({GPU_RESOURCE, *(name for pool in pools if pool.gpu for name in pool.gpu.resources)})

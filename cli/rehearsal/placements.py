@@ -8,8 +8,8 @@ from functools import cached_property
 
 from ...components.health.causes import last_warning
 from ...components.health.diagnosis import NODES, PODS, Diagnosis
-from ...components.health.placement import in_pool, is_finished, is_unplaced, scheduler_reason
-from ...components.kube import Kube, Object, condition, wait_for
+from ...components.health.placement import in_pool, is_unplaced, required_terms, scheduler_reason
+from ...components.kube import Kube, Object, condition, is_finished, wait_for
 from ...components.sandbox import nodes
 from ...components.sandbox.control_plane import ControlPlane
 from ...components.sandbox.processes import Daemon
@@ -205,8 +205,7 @@ def _is_daemon(pod: Object) -> bool:
 
 
 def _daemon_node(pod: Object) -> str:
-    required = pod["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
-    return str(required["nodeSelectorTerms"][0]["matchFields"][0]["values"][0])
+    return str(required_terms(pod["spec"])[0]["matchFields"][0]["values"][0])
 
 
 def _identity(obj: Object) -> tuple[str, str]:

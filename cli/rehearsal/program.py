@@ -10,6 +10,7 @@ from typing import Any
 
 import pulumi
 
+from ...components.changes.diff import RELEASE
 from ...components.cluster import Bundled, Cluster, Target
 from ...components.clusters.sandbox import Sandbox
 from ...components.crds import ESTABLISH_SECONDS
@@ -22,7 +23,7 @@ from ...config.nodes import Node
 from ...config.pools import Pool
 from ...config.problems import Failure
 from .inputs import Inputs
-from .project import INPUTS, OUTCOME, RELEASE
+from .project import INPUTS, OUTCOME
 
 
 def main() -> None:

@@ -18,6 +18,7 @@ import yaml
 from filelock import FileLock, Timeout
 
 from ...components import mode
+from ...components.changes.diff import RELEASE
 from ...components.machine import interrupts
 from ...components.machine.places import state_dir
 from ...components.program import PLATFORM_NAME
@@ -32,7 +33,6 @@ from .inputs import Inputs
 
 STACK = "rehearsal"
 INPUTS, OUTCOME, LOG = "inputs.json", "outcome.json", "pulumi.log"
-RELEASE = "kubernetes:helm.sh/v3:Release"
 # What would let a mistake reach the stack's real accounts, hosts or cluster.
 _CREDENTIALS = re.compile(r"AWS_|SSH_A|KUBECONFIG$|PULUMI_ACCESS_TOKEN$")
 _NO_ACCOUNT = {

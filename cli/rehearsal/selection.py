@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ...components.health.placement import in_pool, requested, why_unplaced
+from ...components.health.placement import in_pool, requested, required_terms, why_unplaced
 from ...components.kube import Object
 from ...components.sandbox import nodes as simulated
 from ...config.nodes import HOSTNAME_LABEL, Node
@@ -89,11 +89,9 @@ def _tolerant(spec: Object) -> Object:
 
 def _rules(spec: Object) -> list[Object]:
     """The expressions of the required node affinity that need a label to be there."""
-    affinity = spec.get("affinity", {}).get("nodeAffinity", {})
-    terms = affinity.get("requiredDuringSchedulingIgnoredDuringExecution", {}).get("nodeSelectorTerms", [])
     return [
         rule
-        for term in terms
+        for term in required_terms(spec)
         for rule in term.get("matchExpressions", [])
         if rule["operator"] not in _ABSENCE
     ]

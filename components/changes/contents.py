@@ -9,7 +9,8 @@ from typing import Any
 from ...config.problems import Failure, KeyPath
 from .. import mode
 from ..helm.charts import version_in
-from ..helm.render import Object, location_of, objects_in, render_release
+from ..helm.render import location_of, objects_in, render_release
+from ..kube import Object
 from ..planning import Planned
 from . import paths, values
 from .diff import Change, Op, revealed

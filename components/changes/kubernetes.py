@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from ...config.problems import KeyPath
-from ..helm.render import Object, location_of
+from ..helm.render import location_of
+from ..kube import Object
 from ..planning import Planned
 from . import objects, values
 from .contents import Contents, is_same_chart

@@ -6,15 +6,13 @@ from base64 import b64decode
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 from ...config.problems import Failure
+from ..kube import Kube, Object
 from ..planning import Planned
 from .diff import KUBERNETES_PROVIDER, name_of, namespace_of
-
-if TYPE_CHECKING:
-    from ..kube import Object
 
 ASK_SECONDS = 15
 
@@ -38,11 +36,10 @@ class LiveCluster:
         newest = max(records, key=lambda record: int(record["metadata"]["labels"]["version"]))
         return dict(json.loads(gzip.decompress(b64decode(b64decode(newest["data"]["release"])))))
 
-    def claims(self, namespace: Planned) -> "list[Object] | None":
+    def claims(self, namespace: Planned) -> list[Object] | None:
         return self._items(namespace, name_of(namespace), "persistentvolumeclaims")
 
-    def _items(self, resource: Planned, namespace: str, kind: str, **query: str) -> "list[Object] | None":
-        from ..kube import Kube
+    def _items(self, resource: Planned, namespace: str, kind: str, **query: str) -> list[Object] | None:
 
         if kubeconfig := self.kubeconfig(resource):
             with suppress(Failure):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..helm.render import Object
+from ..kube import Object, parse_quantity
 from . import paths, stateless, values
 from .access import access
 from .hazards import Hazard, Hazards, Kind
@@ -181,7 +181,6 @@ class ObjectChanges:
 
 
 def _claim_edits(key: Key, old: Object, new: Object) -> Iterator[Hazard]:
-    from kubernetes.utils import parse_quantity
 
     name = (str(key),)
     for field in ("storageClassName", "accessModes", "volumeMode"):

@@ -11,10 +11,9 @@ from ...config.pools import GPU_RESOURCE, Pool
 from ...config.problems import Failure
 from ..checks import Check, OnlyScheduled, Skipped
 from ..deployed import Deployed
-from ..kube import Object, is_true, wait_for
+from ..kube import Object, is_finished, is_true, wait_for
 from .causes import last_warning, likely_cause
 from .diagnosis import Diagnosis
-from .placement import is_finished
 
 NODES, PORT = 2, 29500
 NAME_LABEL = "gpuyard.io/all-reduce"

@@ -5,15 +5,14 @@ from pulumi import dynamic
 
 from ...config.pools import Pool
 from ..dynamic import Props, Step
+from ..kube import Kube
+from .gpu_run import PoolCheck
 
 
 class GpuCheckStep(Step):
     inputs = ("kubeconfig", "pool", "nodes", "gpus", "job", "afterChange")
 
     def apply(self, inputs: Props, previous: Props | None) -> Props:
-        from ..kube import Kube
-        from .gpu_run import PoolCheck
-
         check = PoolCheck(
             Kube(inputs["kubeconfig"]), inputs["pool"], inputs["nodes"], inputs["gpus"], inputs["job"]
         )

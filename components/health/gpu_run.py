@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from ...config.pools import GPU_RESOURCE, Pool
 from ...config.problems import Failure
-from ..kube import Kube, Object, is_true, label_selector, wait_for
+from ..kube import Kube, Object, is_finished, is_true, label_selector, wait_for
 from .causes import allocatable_gpus, known_cause, last_warning, likely_cause
 from .diagnosis import NODES, Diagnosis
-from .placement import gpu_resource, is_finished
+from .placement import gpu_resource
 
 BUSY = "not run: every GPU is in use"
 

@@ -5,19 +5,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
-from kubernetes.utils.quantity import parse_quantity
-
 from ...config.pool_settings import Taint
 from ...config.pools import Pool, is_gpu_resource
-from ..kube import Object, condition
+from ..kube import Object, condition, parse_quantity
 
 
 def is_unplaced(pod: Object) -> bool:
     return condition(pod, "PodScheduled").get("status") == "False" and pod["status"]["phase"] == "Pending"
-
-
-def is_finished(pod: Object) -> bool:
-    return pod["status"]["phase"] in ("Succeeded", "Failed")
 
 
 def scheduler_reason(pod: Object) -> str:
@@ -88,14 +82,19 @@ def _tolerates(toleration: Object, taint: Object) -> bool:
     )
 
 
+def required_terms(spec: Object) -> list[Object]:
+    """The terms of a pod's required node affinity. A node must meet one of them."""
+    affinity = (spec.get("affinity") or {}).get("nodeAffinity") or {}
+    required = affinity.get("requiredDuringSchedulingIgnoredDuringExecution") or {}
+    return required.get("nodeSelectorTerms") or []
+
+
 def selects(spec: Object, labels: Mapping[str, str]) -> bool:
     """Whether a pod's selector and required affinity allow a node with these labels."""
-    affinity = (spec.get("affinity") or {}).get("nodeAffinity") or {}
-    terms = affinity.get("requiredDuringSchedulingIgnoredDuringExecution", {}).get("nodeSelectorTerms")
     return (spec.get("nodeSelector") or {}).items() <= labels.items() and any(
         all(_holds(rule, labels) for rule in term.get("matchExpressions", []))
         and all(_holds(rule, _fields(labels)) for rule in term.get("matchFields", []))
-        for term in terms or [{}]
+        for term in required_terms(spec) or [{}]
     )
 
 
@@ -115,7 +114,7 @@ def gpu_resource(spec: Object) -> str | None:
 
 
 def _has(node: Object, resource: str) -> Decimal:
-    return Decimal(parse_quantity(node["status"].get("allocatable", {}).get(resource, 0)))
+    return parse_quantity(node["status"].get("allocatable", {}).get(resource, 0))
 
 
 def _unbound_claim(spec: Object, claims: list[Object]) -> str | None:

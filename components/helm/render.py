@@ -13,11 +13,10 @@ import yaml
 from ...config.credentials import hide_text
 from ...config.pins.programs import HELM
 from ...config.problems import Failure
+from ..kube import Object
 from ..machine import programs
 from ..machine.places import cache_dir, process_dir, write_private
 from .charts import Location, pull
-
-Object = dict[str, Any]
 
 RENDER_SECONDS = 120
 
@@ -75,7 +74,7 @@ def render(
     return objects_in(result.stdout)
 
 
-def objects_in(manifest: str) -> list[Object]:
+def objects_in(manifest: str | bytes) -> list[Object]:
     try:
         return list(_flattened(list(yaml.load_all(manifest, _Loader))))
     except yaml.YAMLError:

@@ -3,11 +3,11 @@
 import json
 import time
 from collections.abc import Callable, Iterator
+from decimal import Decimal
 from typing import Any, TypeVar
 
 import urllib3
 import yaml
-from kubernetes import client, config
 
 from ...config.problems import Failure
 from ..machine.places import process_dir
@@ -29,6 +29,9 @@ class KubeError(Failure):
 
 class Kube:
     def __init__(self, kubeconfig: str, timeout: float = 30) -> None:
+        # The client is slow to load, and a plan has no use for it.
+        from kubernetes import client, config
+
         settings = client.Configuration()
         try:
             config.load_kube_config_from_dict(
@@ -133,6 +136,17 @@ class Kube:
         return KubeError(0, f"No answer from {self.server}: {getattr(error, 'reason', error)}")
 
 
+def manifest(api_version: str, kind: str, name: str, namespace: str | None = None, **body: Any) -> Object:
+    metadata = {"name": name, **({"namespace": namespace} if namespace else {}), **body.pop("metadata", {})}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **body}
+
+
+def parse_quantity(amount: str | float) -> Decimal:
+    from kubernetes import utils
+
+    return Decimal(utils.parse_quantity(amount))
+
+
 def label_selector(labels: dict[str, str]) -> str:
     return ",".join(f"{key}={value}" for key, value in sorted(labels.items()))
 
@@ -145,6 +159,10 @@ def condition(obj: Object, kind: str) -> Object:
 
 def is_true(obj: Object, kind: str) -> bool:
     return condition(obj, kind).get("status") == "True"
+
+
+def is_finished(pod: Object) -> bool:
+    return pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
 
 
 def wait_for(probe: Callable[[], T | None], seconds: float, interval: float = 0.5) -> T | None:

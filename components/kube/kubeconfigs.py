@@ -68,6 +68,18 @@ class Kubeconfig:
             raise Failure("This is not a kubeconfig. Check it with `kubectl config view`.") from None
 
 
+def one_context(name: str, cluster: Entry, user: Entry) -> Entry:
+    """A kubeconfig whose one cluster, user and context have this name."""
+    return {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": name, "cluster": cluster}],
+        "users": [{"name": name, "user": user}],
+        "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+        "current-context": name,
+    }
+
+
 def cluster_identity(kubeconfig: str) -> str:
     """What stays the same when a cluster gets a new address or new credentials: its CA."""
     cluster = yaml.safe_load(kubeconfig)["clusters"][0]["cluster"]

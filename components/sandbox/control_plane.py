@@ -18,6 +18,7 @@ from filelock import FileLock
 
 from ...config.problems import Failure
 from ..kube import Kube, wait_for
+from ..kube.kubeconfigs import one_context
 from ..machine.places import write_private
 from . import commands, pki
 from .commands import LOOPBACK, Ports
@@ -99,16 +100,7 @@ class ControlPlane:
 
         cluster = {"server": f"https://{LOOPBACK}:{port}", "certificate-authority-data": data("ca.crt")}
         user = {"client-certificate-data": data("admin.crt"), "client-key-data": data("admin.key")}
-        return yaml.safe_dump(
-            {
-                "apiVersion": "v1",
-                "kind": "Config",
-                "clusters": [{"name": "sandbox", "cluster": cluster}],
-                "users": [{"name": "sandbox", "user": user}],
-                "contexts": [{"name": "sandbox", "context": {"cluster": "sandbox", "user": "sandbox"}}],
-                "current-context": "sandbox",
-            }
-        )
+        return yaml.safe_dump(one_context("sandbox", cluster, user))
 
     def _run(
         self, group: Mapping[str, Callable[[Path, Ports], commands.Command]], ready: Callable[[], Any]

@@ -4,13 +4,11 @@ import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import cycle
-from typing import Any
 
 from ...config.nodes import HOSTNAME_LABEL, Node
 from ...config.pool_settings import MAX_NODES
 from ...config.pools import Pool
-
-Object = dict[str, Any]
+from ..kube import Object
 
 # On every simulated node, with the name of its pool.
 SIMULATED = "gpuyard.io/simulated"

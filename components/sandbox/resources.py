@@ -11,6 +11,7 @@ from pulumi import dynamic
 
 from ...config.problems import Failure
 from ..dynamic import Props, Step
+from ..kube import wait_for
 from .folders import folder_for
 from .nodes import SHAPE, SIMULATED, annotations, shape
 
@@ -64,7 +65,6 @@ class NodesStep(Step):
     inputs = ("folder", "identity", "nodes")
 
     def apply(self, inputs: Props, previous: Props | None) -> Props:
-        from ..kube import wait_for
         from .control_plane import ControlPlane
         from .processes import Daemon
 

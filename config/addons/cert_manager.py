@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ..base import ChartSettings
+from .tenants import use_cluster_api
 
 if TYPE_CHECKING:
     from ..stack import Stack
@@ -16,8 +17,5 @@ class CertManagerSettings(ChartSettings):
 
 
 def needs_cert_manager(stack: Stack) -> bool:
-    through_cluster_api = any(
-        getattr(tenant, "via", None) == "cluster-api" for tenant in stack.tenants.values()
-    )
     awaited = any({"certManager", "cert-manager"} & {*chart.after} for chart in stack.charts.values())
-    return through_cluster_api or awaited or stack.kubeflow.has("dashboard")
+    return use_cluster_api(stack) or awaited or stack.kubeflow.has("dashboard")

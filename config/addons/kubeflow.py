@@ -68,6 +68,7 @@ def shortened(name: str, limit: int) -> str:
 class User(Model):
     """Also written as the email address alone."""
 
+    _also_written_as = "string"
     email: Email
     """The name that the user signs in with. With `oidc`, in the provider's own letter case."""
     gpus: Annotated[Int, Field(ge=0, le=100000)] | None = None
@@ -79,12 +80,6 @@ class User(Model):
     @classmethod
     def _from_text(cls, data: Any) -> Any:
         return {"email": data} if isinstance(data, str) else data
-
-    @classmethod
-    def __get_pydantic_json_schema__(cls, core_schema: Any, handler: Any) -> dict[str, Any]:
-        schema: dict[str, Any] = handler(core_schema)
-        handler.resolve_ref_schema(schema)["type"] = ["object", "string"]
-        return schema
 
     @property
     def profile(self) -> str:

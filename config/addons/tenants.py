@@ -39,6 +39,7 @@ Server = Annotated[
 class InnerChart(ChartSettings):
     """A chart inside the tenant. `true` alone turns it on."""
 
+    _also_written_as = "boolean"
     enabled: bool = False
     """Whether to install it."""
 
@@ -46,12 +47,6 @@ class InnerChart(ChartSettings):
     @classmethod
     def _from_switch(cls, data: Any) -> Any:
         return {"enabled": data} if isinstance(data, bool | str) and data != "" else data
-
-    @classmethod
-    def __get_pydantic_json_schema__(cls, core_schema: Any, handler: Any) -> dict[str, Any]:
-        schema: dict[str, Any] = handler(core_schema)
-        handler.resolve_ref_schema(schema)["type"] = ["object", "boolean"]
-        return schema
 
 
 class TenantSettings(ChartSettings):

@@ -32,6 +32,7 @@ class KeySettings(Model):
 class Addressed(Model):
     """Also written as the address alone."""
 
+    _also_written_as = "string"
     address: Address
     """An IPv4 address or DNS name that SSH reaches."""
     user: User | None = None
@@ -43,12 +44,6 @@ class Addressed(Model):
     @classmethod
     def _from_text(cls, data: Any) -> Any:
         return {"address": str(data)} if isinstance(data, str | int | float) and data != "" else data
-
-    @classmethod
-    def __get_pydantic_json_schema__(cls, core_schema: Any, handler: Any) -> dict[str, Any]:
-        schema: dict[str, Any] = handler(core_schema)
-        handler.resolve_ref_schema(schema)["type"] = ["object", "string"]
-        return schema
 
 
 class Bastion(Addressed, KeySettings):

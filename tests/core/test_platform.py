@@ -103,11 +103,11 @@ def test_two_platforms_and_an_add_on_of_ones_own_share_a_program():
     assert both.one("Namespace", "b-team-team").options["provider"].endswith("::b")
 
 
-def test_a_stack_without_aws_never_imports_its_sdk():
+def test_a_plan_imports_no_client_or_sdk_that_it_does_not_use():
     script = (
         "import sys; from gpuyard.cli.main import application;"
         "application()(['plan', 'Pulumi.dev.yaml'], standalone_mode=False);"
-        "print({'pulumi_kubernetes', 'pulumi_aws'} & set(sys.modules))"
+        "print({'kubernetes', 'pulumi_kubernetes', 'pulumi_aws'} & set(sys.modules))"
     )
     result = subprocess.run(
         [sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True, check=True

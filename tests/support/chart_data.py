@@ -17,8 +17,8 @@ import yaml
 from filelock import FileLock
 
 from gpuyard.components import mode
-from gpuyard.components.crds import _Loader
 from gpuyard.components.helm.charts import archive_name, helm
+from gpuyard.components.helm.render import objects_in
 from gpuyard.components.machine.places import cache_dir
 from gpuyard.config.pins import charts
 from gpuyard.config.pins.kubeflow import DISTRIBUTION
@@ -110,7 +110,7 @@ def _has_crd(text):
 
 
 def _crds_in(texts):
-    documents = (document for text in texts for document in yaml.load_all(text, _Loader))
+    documents = (document for text in texts for document in objects_in(text))
     return [document for document in documents if isinstance(document, dict) and document.get("kind") == CRD]
 
 

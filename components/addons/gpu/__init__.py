@@ -49,7 +49,6 @@ class GpuStack(Addon):
     def build(self) -> list[pulumi.Resource | None]:
         chart = CHARTS[self.stack.gpu.stack]
         is_operator = chart == charts.GPU_OPERATOR
-        self.namespace_name = chart.name
         pools, supply, settings = self.cluster.pools, self.cluster.gpu, self.stack.gpu
         if is_operator and not supply.driver_on_host and "driver" not in settings.values:
             refuse_unserved_cards(pools)

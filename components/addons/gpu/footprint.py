@@ -6,7 +6,8 @@ from ....config import Stack
 from ....config.demand import Demand
 from ....config.pins import charts
 from ....config.pools import Pool, is_gpu_resource
-from ...footprint import Footprint, Metrics, Object, Pods, runtime_class
+from ...footprint import Footprint, Metrics, Pods, runtime_class
+from ...kube import Object
 
 # GPU Operator's `app` label on its exporter's pods and ServiceMonitor.
 OPERATOR_EXPORTER = "nvidia-dcgm-exporter"

@@ -10,7 +10,7 @@ from ....config.efa import has_efa
 from ....config.mig import Layout
 from ....config.pins import charts, images
 from ....config.pins import gpu_operator as pins
-from ....config.pools import GPU_RESOURCE, Gpu, Pool, Toleration, tolerations
+from ....config.pools import GPU_RESOURCE, Gpu, Pool, Toleration, on_pools, tolerations
 from ....config.problems import Problem, StackError
 from ...cluster import GpuSupply
 from ...helm.releases import Values
@@ -74,13 +74,7 @@ def device_plugin_values(pools: Sequence[Pool], supply: GpuSupply, version: str 
     values: Values = {
         "tolerations": daemon_tolerations(pools),
         # By pool, not by discovered labels: with none of those the plugin has no pods, and nothing says so.
-        "affinity": {
-            "nodeAffinity": {
-                "requiredDuringSchedulingIgnoredDuringExecution": {
-                    "nodeSelectorTerms": [pool.node_selector_term for pool in pools if pool.gpu]
-                }
-            }
-        },
+        "affinity": {"nodeAffinity": on_pools(pool for pool in pools if pool.gpu)},
         # Hands device files over through the kubelet, so that `systemctl daemon-reload` cannot revoke them.
         "compatWithCPUManager": True,
         "gfd": {"enabled": True},

@@ -9,7 +9,6 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import yaml
 
@@ -17,10 +16,9 @@ from ....config.pins.kubeflow import Source
 from ....config.pins.programs import KUSTOMIZE
 from ....config.problems import Failure
 from ...helm.charts import ChartSource
+from ...kube import Object
 from ...machine.places import cache_dir, write_private
 from . import sources
-
-Object = dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,10 @@ from ....config.pins.kubeflow_images import MOVED_REGISTRIES
 from ....config.problems import Failure
 from ...addon import PART_OF
 from ...helm.charts import Location
+from ...kube import Object
 from ...machine.places import write_private
 from . import patches
-from .builds import Build, Object
+from .builds import Build
 from .patches import Patch, to_json
 
 # Relative, since the path is an input of the release and must be the same on every machine.

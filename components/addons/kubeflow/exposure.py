@@ -7,8 +7,8 @@ import pulumi
 
 from ....config.addons.kubeflow import ExposeSettings
 from ...addon import PART_OF
-from .builds import Object
-from .objects import GATEWAY_NAMESPACE, GATEWAY_PODS, GATEWAY_SERVICE, manifest
+from ...kube import Object, manifest
+from .objects import GATEWAY_NAMESPACE, GATEWAY_PODS, GATEWAY_SERVICE
 
 NAME = "kubeflow"
 # Where the gateway's pods listen.

@@ -7,7 +7,8 @@ from typing import get_args
 from ....config import Stack
 from ....config.addons.kubeflow import Component
 from ....config.pins.kubeflow import DEMANDS
-from ...footprint import Footprint, Lookup, Object, Operator, Pods, PodSet, Workload
+from ...footprint import Footprint, Lookup, Operator, Pods, PodSet, Workload
+from ...kube import Object, manifest
 from ...workloads import plain_pod, workload_of
 from .layers import layers_for
 from .trainer_pods import job_set, train_job
@@ -44,14 +45,12 @@ def _viewer(obj: Object, lookup: Lookup) -> Workload:
 
 def _profile(obj: Object, lookup: Lookup) -> Workload:
     """A user's service accounts and quota: what admission reads of all that a Profile's controller makes."""
-
-    def made(kind: str, name: str, **more: Object) -> Object:
-        metadata = {"name": name, "namespace": obj["metadata"]["name"]}
-        return {"apiVersion": "v1", "kind": kind, "metadata": metadata, **more}
-
-    objects = [made("ServiceAccount", f"default-{role}") for role in ("editor", "viewer")]
+    namespace = obj["metadata"]["name"]
+    objects = [
+        manifest("v1", "ServiceAccount", f"default-{role}", namespace) for role in ("editor", "viewer")
+    ]
     if (spec := obj["spec"].get("resourceQuotaSpec", {})).get("hard"):
-        objects.append(made("ResourceQuota", "kf-resource-quota", spec=spec))
+        objects.append(manifest("v1", "ResourceQuota", "kf-resource-quota", namespace, spec=spec))
     return Workload(obj, objects=objects)
 
 

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from ....config.addons.kubeflow import NotebookSettings
 from ....config.mig import RESOURCE_PREFIX
 from ....config.pins.kubeflow import CPU_NOTEBOOKS, GPU_NOTEBOOKS
-from ....config.pools import GPU_RESOURCE, Pool, Toleration, tolerations
+from ....config.pools import GPU_RESOURCE, Pool, Toleration, on_pools, tolerations
 from ...helm.releases import Values
+from ...kube import Object
 from ..ray.sizing import RESERVED_CPUS, usable_gib
 from ..ray.spec import off_the_gpus
-from .builds import Object
 
 # No pool can have this name.
 AUTOMATIC = "gpuyard.automatic"
@@ -75,13 +75,9 @@ def _affinities(gpu_pools: Sequence[Pool]) -> list[Object]:
     def option(key: str, title: str, affinity: Object) -> Object:
         return {"configKey": key, "displayName": title, "affinity": {"nodeAffinity": affinity}}
 
-    def only(pool: Pool) -> Object:
-        terms = {"nodeSelectorTerms": [pool.node_selector_term]}
-        return {"requiredDuringSchedulingIgnoredDuringExecution": terms}
-
     return [
         option(AUTOMATIC, "Any node that fits", off_the_gpus(gpu_pools)),
-        *(option(pool.name, _title(pool), only(pool)) for pool in gpu_pools),
+        *(option(pool.name, _title(pool), on_pools([pool])) for pool in gpu_pools),
     ]
 
 

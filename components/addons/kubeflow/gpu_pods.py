@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from ....config.efa import efa_limits, has_efa
 from ....config.pins.aws import EFA_TORCH_IMAGE
 from ....config.pins.kubeflow import TORCH_IMAGE
-from ....config.pools import GPU_RESOURCE, Pool, tolerations
+from ....config.pools import GPU_RESOURCE, Pool, on_pools, tolerations
+from ...kube import Object, manifest
 from ..ray.access import PROFILE_LABEL
-from .builds import Object
 from .chart import KEEP
-from .objects import manifest
 
 ANY_POOL = "gpu"
 POLICY = "gpuyard-gpu-runtime-class"
@@ -53,7 +52,6 @@ def _with_efa(pool: Pool, image: Callable[[str], str]) -> Object:
 
 
 def _pod(pools: Sequence[Pool], runtime_class: str | None, image: str) -> Object:
-    terms = {"nodeSelectorTerms": [pool.node_selector_term for pool in pools]}
     container = {
         "name": "node",
         "image": image,
@@ -63,7 +61,7 @@ def _pod(pools: Sequence[Pool], runtime_class: str | None, image: str) -> Object
     spec = {
         "containers": [container],
         "volumes": [{"name": "shared-mem", "emptyDir": {"medium": "Memory"}}],
-        "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": terms}},
+        "affinity": {"nodeAffinity": on_pools(pools)},
         "tolerations": tolerations(pools),
         "runtimeClassName": runtime_class,
     }

@@ -7,9 +7,9 @@ import pulumi
 
 from ....config.addons.kubeflow import KubeflowSettings, OidcSettings
 from ...helm.releases import Values
+from ...kube import Object, manifest
 from . import exposure
-from .builds import Object
-from .objects import GATEWAY_NAMESPACE, GATEWAY_PODS, encoded, keyed, manifest
+from .objects import GATEWAY_NAMESPACE, GATEWAY_PODS, encoded, keyed
 
 CLIENT_ID = "kubeflow-oidc-authservice"
 _PROVIDER_SECRET = "PROVIDER_CLIENT_SECRET"

@@ -2,7 +2,7 @@
 
 from ....config.addons.kubeflow import KubeflowSettings
 from ...helm.releases import Values
-from .builds import Object
+from ...kube import Object
 
 _PIPELINE_PAGES = ("Pipelines", "Experiments", "Runs", "Recurring Runs", "Artifacts", "Executions")
 

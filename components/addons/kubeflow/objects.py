@@ -2,20 +2,14 @@
 
 import base64
 from collections.abc import Mapping
-from typing import Any
 
 import pulumi
 
-from .builds import Object
+from ...kube import Object
 
 GATEWAY_NAMESPACE = "istio-system"
 GATEWAY_SERVICE = "istio-ingressgateway"
 GATEWAY_PODS = {"app": "istio-ingressgateway"}
-
-
-def manifest(api_version: str, kind: str, name: str, namespace: str | None = None, **body: Any) -> Object:
-    metadata = {"name": name, **({"namespace": namespace} if namespace else {}), **body.pop("metadata", {})}
-    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **body}
 
 
 def keyed(*objects: Object) -> dict[str, Object]:

@@ -13,7 +13,7 @@ from typing import Any
 import yaml
 
 from ....config.problems import Failure
-from .builds import Object
+from ...kube import Object
 
 Path = tuple[str, ...]
 

@@ -7,9 +7,9 @@ import pulumi
 from ....config.addons.kubeflow import KubeflowSettings, User
 from ....config.pools import Pool, gpu_quota
 from ...helm.releases import Values
+from ...kube import Object, manifest
 from ..ray.access import PROFILE_LABEL
-from .builds import Object
-from .objects import encoded, keyed, manifest
+from .objects import encoded, keyed
 
 RAY_LABEL = "gpuyard.io/ray"
 PIPELINES_LABEL = "access-ml-pipeline"

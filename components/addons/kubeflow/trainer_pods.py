@@ -6,7 +6,8 @@ from typing import Any
 
 from ....config.pools import is_gpu_resource
 from ....config.problems import Failure
-from ...footprint import Lookup, Object, Workload
+from ...footprint import Lookup, Workload
+from ...kube import Object, manifest
 from ...workloads import job_pods
 
 STEP_LABEL = "trainer.kubeflow.org/trainjob-ancestor-step"
@@ -99,8 +100,7 @@ def _of_job_set(obj: Object, spec: Object) -> Workload:
     for template in (each for policy in spec.get("volumeClaimPolicies", []) for each in policy["templates"]):
         volume = template["metadata"]["name"]
         volumes[volume] = {"name": volume, "persistentVolumeClaim": {"claimName": f"{volume}-{name}"}}
-        metadata = {"name": f"{volume}-{name}", "namespace": obj["metadata"]["namespace"]}
-        claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata}
+        claim = manifest("v1", "PersistentVolumeClaim", f"{volume}-{name}", obj["metadata"]["namespace"])
         workload.objects.append(claim | {"spec": template["spec"]})
     for job in jobs:
         pods = job_pods(job["name"], job["template"]["spec"], job.get("replicas", 1))

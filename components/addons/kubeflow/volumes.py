@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from ....config import Stack
 from ....config.addons.volumes import VolumeSettings, volumes_in
+from ...kube import Object, manifest
 from ..volumes.objects import mounts
-from .builds import Object
-from .objects import manifest
 from .profiles import STEP_LABEL
 
 # The notebook form ticks it.

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-Object = dict[str, Any]
+from ...kube import Object
 
 DASHBOARD_FILE = "gpuyard-gpus.json"
 GRID_WIDTH = 24

@@ -2,7 +2,8 @@
 
 from ....config import Stack
 from ....config.demand import Demand
-from ...footprint import Footprint, Lookup, Metrics, Object, Pods, PodSet, Workload
+from ...footprint import Footprint, Lookup, Metrics, Pods, PodSet, Workload
+from ...kube import Object
 from ...workloads import plain_pod
 from ..gpu.footprint import OPERATOR_EXPORTER
 from .scraping import CHART_EXPORTER, NAMESPACE

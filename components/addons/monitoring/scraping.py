@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from ....config.pins import charts
-from ...footprint import Footprint, Metrics, Object
+from ...footprint import Footprint, Metrics
+from ...kube import Object
 
 NAMESPACE = "monitoring"
 CHART_EXPORTER = charts.DCGM_EXPORTER.name

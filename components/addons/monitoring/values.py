@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pulumi
 
 from ....config.addons.monitoring import has_dcgm
-from ....config.pools import Pool
+from ....config.pools import Pool, on_pools
 from ...cluster import GpuSupply
 from ...helm.releases import Values, merge
 from ..gpu.footprint import OPERATOR_EXPORTER
@@ -145,11 +145,8 @@ def alert_routing(*, slack: pulumi.Input[str] | None, webhook: pulumi.Input[str]
 
 
 def exporter_values(pools: Sequence[Pool], supply: GpuSupply) -> Values:
-    terms = [pool.node_selector_term for pool in pools if has_dcgm(pool)]
     values: Values = {
-        "affinity": {
-            "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}
-        },
+        "affinity": {"nodeAffinity": on_pools(filter(has_dcgm, pools))},
         "tolerations": daemon_tolerations(pools),
         # DCGM reads Xid 79, 119 and 120 from /dev/kmsg. GPU Operator runs its exporter like this too.
         "securityContext": {"privileged": True, "allowPrivilegeEscalation": True},

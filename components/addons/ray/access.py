@@ -4,7 +4,8 @@ from typing import TypeVar
 
 from ....config import Stack
 from ....config.addons.ray import RaySettings
-from .spec import DASHBOARD_PORT, HEAD_PORTS, HEAD_SERVICE, NAME, NAMESPACE, Object
+from ...kube import Object
+from .spec import DASHBOARD_PORT, HEAD_PORTS, HEAD_SERVICE, NAME, NAMESPACE
 
 Token = TypeVar("Token")
 

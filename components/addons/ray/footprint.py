@@ -3,9 +3,10 @@
 from ....config import Stack
 from ....config.demand import Demand
 from ...footprint import Footprint, Metrics, Pods
+from ...kube import manifest
 from .access import OPERATOR_NAMESPACE
 from .operator_pods import operators
-from .sizing import AUTOSCALER_CPUS, AUTOSCALER_GIB
+from .sizing import head_demand
 from .spec import NAME, NAMESPACE, ray_cluster_spec
 
 
@@ -20,19 +21,12 @@ def of_operator(stack: Stack) -> Footprint:
 
 
 def of_cluster(stack: Stack) -> Footprint:
-    head = stack.ray.head
-    cpus, gib = head.cpus + AUTOSCALER_CPUS, head.memory_gib / 2 + AUTOSCALER_GIB
-    # It stands in for the real one where KubeRay's chart is left out.
-    cluster = {
-        "apiVersion": "ray.io/v1",
-        "kind": "RayCluster",
-        "metadata": {"name": NAME, "namespace": NAMESPACE},
-        "spec": ray_cluster_spec(stack.ray, stack.layout, None),
-    }
+    spec = ray_cluster_spec(stack.ray, stack.layout, None)
     nodes = {"ray.io/is-ray-node": "yes"}
     return Footprint(
         namespaces=[NAMESPACE],
-        pods=[Pods("ray-head", Demand(1, int(cpus * 1000), int(gib * 1024)))],
+        pods=[Pods("ray-head", head_demand(stack.ray.head))],
         metrics=[Metrics("ray", nodes, NAMESPACE, pod_labels=["ray.io/cluster", "ray.io/group"])],
-        objects=[cluster],
+        # It stands in for the real one where KubeRay's chart is left out.
+        objects=[manifest("ray.io/v1", "RayCluster", NAME, NAMESPACE, spec=spec)],
     )

@@ -5,7 +5,8 @@ from copy import deepcopy
 from functools import partial
 
 from ....config.problems import Failure
-from ...footprint import Lookup, Object, Operator, PodSet, Workload
+from ...footprint import Lookup, Operator, PodSet, Workload
+from ...kube import Object
 
 WORKERS = "Ray workers"
 MOST_REPLICAS = 2**31 - 1

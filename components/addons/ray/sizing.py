@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ....config.addons.ray import RayHead
+from ....config.demand import Demand
 from ....config.nodes import Node
 from ....config.pools import Pool
 
@@ -25,6 +26,13 @@ class WorkerSize:
     task_cpus: int
     mib: int
     memory_limited: bool
+
+
+def head_demand(head: RayHead) -> Demand:
+    """What the head's pod requests, with the autoscaler in it."""
+    return Demand(
+        1, int((head.cpus + AUTOSCALER_CPUS) * 1000), int((head.memory_gib / 2 + AUTOSCALER_GIB) * 1024)
+    )
 
 
 def worker_size(pool: Pool, head: RayHead) -> WorkerSize:

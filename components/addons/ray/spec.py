@@ -2,16 +2,14 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
 
 from ....config.addons.ray import RaySettings
 from ....config.efa import efa_limits
 from ....config.mig import RESOURCE_PREFIX
 from ....config.pins import images
-from ....config.pools import GPU_RESOURCE, Pool
+from ....config.pools import GPU_RESOURCE, Pool, on_pools
+from ...kube import Object
 from .sizing import AUTOSCALER_CPUS, AUTOSCALER_GIB, worker_size
-
-Object = dict[str, Any]
 
 NAME = NAMESPACE = "ray"
 HEAD_SERVICE = f"{NAME}-head-svc"
@@ -81,10 +79,8 @@ def _head(settings: RaySettings, pools: Sequence[Pool]) -> Object:
 
 def _head_affinity(pools: Sequence[Pool]) -> Object:
     """On a CPU pool that always has a node. Without one, on a GPU pool only as a last resort."""
-    if homes := [pool for pool in pools if not pool.gpu and pool.is_open and pool.min]:
-        terms = [pool.node_selector_term for pool in homes]
-        return {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}
-    return off_the_gpus(pools)
+    homes = [pool for pool in pools if not pool.gpu and pool.is_open and pool.min]
+    return on_pools(homes) if homes else off_the_gpus(pools)
 
 
 def off_the_gpus(pools: Sequence[Pool]) -> Object:

@@ -16,7 +16,7 @@ from ....config.pins import charts
 from ...addon import PART_OF, Addon, Endpoint, print_secret
 from ...cluster import Bundled
 from ...generated import GeneratedSecret
-from ..kubeflow.objects import manifest
+from ...kube import Object, manifest
 from ..kubeflow.profiles import RayEnv
 from ..kubeflow.volumes import volume_defaults
 from ..monitoring.scraping import NAMESPACE as MONITORING
@@ -26,7 +26,6 @@ from ..volumes import claims_in
 from . import access, checks, footprint, profile, queues, ray, rights, status
 from .dashboard import teams_dashboard
 from .hazards import HAZARDS
-from .queues import Object
 from .steps import KueueReady, TeamQueue
 
 Resources = list[pulumi.Resource]

@@ -6,8 +6,9 @@ from ....config import Stack
 from ....config.addons.teams import lendable, namespace_of, queued_pools
 from ....config.pools import Pool, is_gpu_resource
 from ...footprint import Admission, PodSet, Workload
-from ...health.placement import requested, selects, untolerated
-from .queues import ELASTIC, LOCAL_QUEUE, PRIORITIES, QUEUE_LABEL, Object, flavor_specs
+from ...health.placement import requested, required_terms, selects, untolerated
+from ...kube import Object
+from .queues import ELASTIC, LOCAL_QUEUE, PRIORITIES, QUEUE_LABEL, flavor_specs
 
 PRIORITY_LABEL = "kueue.x-k8s.io/priority-class"
 
@@ -91,10 +92,9 @@ def _suits(spec: Object, flavor: Object) -> bool:
     """As in Kueue, a pod's rule about a label that the flavor lacks does not count."""
     node = {"spec": {"taints": flavor.get("nodeTaints", [])}}
     labels, required = flavor["nodeLabels"], "requiredDuringSchedulingIgnoredDuringExecution"
-    affinity = ((spec.get("affinity") or {}).get("nodeAffinity") or {}).get(required) or {}
     terms = [
         {"matchExpressions": [rule for rule in term.get("matchExpressions", []) if rule["key"] in labels]}
-        for term in affinity.get("nodeSelectorTerms", [])
+        for term in required_terms(spec)
     ]
     known = {
         "nodeSelector": {

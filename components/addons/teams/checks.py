@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
-from ....config.pins.images import GPU_CHECK
 from ....config.pools import Pool
 from ....config.problems import Failure
 from ...checks import Check, Skipped, listed
@@ -36,8 +35,7 @@ def _send_job(deployed: Deployed) -> str:
         raise Failure(f"{listed(broken)}\n{_LOG}")
     team = min(teams)
     namespace = teams[team]["namespace"]
-    image = deployed.settings.gpu.check.image if deployed.settings else GPU_CHECK
-    job = check_job(Pool("queue", 0, 0), namespace, image, None)
+    job = check_job(Pool("queue", 0, 0), namespace, deployed.check_image, None)
     job["spec"]["template"]["metadata"]["labels"] |= {"sidecar.istio.io/inject": "false"}
     jobs = f"/apis/batch/v1/namespaces/{namespace}/jobs"
     made = kube.create(jobs, job)

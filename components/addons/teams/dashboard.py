@@ -1,7 +1,7 @@
 """The Grafana dashboard of the teams, over Kueue's own metrics."""
 
+from ...kube import Object
 from ..monitoring.dashboard import Panel, dashboard
-from .queues import Object
 
 # A standby replica reports too, so series are merged with `max`.
 _USED = "max by (cluster_queue, flavor, resource) (kueue_cluster_queue_resource_usage)"

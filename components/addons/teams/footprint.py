@@ -4,7 +4,8 @@ from ....config import Stack
 from ....config.addons.teams import namespace_of
 from ....config.demand import Demand
 from ...footprint import Footprint, Pods
-from ..ray.sizing import AUTOSCALER_CPUS, AUTOSCALER_GIB
+from ..ray.sizing import head_demand
+from .admission import Queues
 from .queues import NAMESPACE
 
 NOT_SIMULATED = (
@@ -14,12 +15,7 @@ NOT_SIMULATED = (
 
 
 def footprint(stack: Stack) -> Footprint:
-    from .admission import Queues
-
-    head = stack.ray.head
-    one = Demand(
-        1, int((head.cpus + AUTOSCALER_CPUS) * 1000), int((head.memory_gib / 2 + AUTOSCALER_GIB) * 1024)
-    )
+    one = head_demand(stack.ray.head)
     rays = [name for name, team in stack.teams.items() if team.ray and stack.ray.enabled]
     return Footprint(
         namespaces=[NAMESPACE, *map(namespace_of, stack.teams)],

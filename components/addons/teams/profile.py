@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from ....config.addons.kubeflow import KubeflowSettings
 from ....config.addons.teams import TeamSettings, namespace_of
-from ..kubeflow.objects import GATEWAY_NAMESPACE, manifest
+from ...kube import Object, manifest
+from ..kubeflow.objects import GATEWAY_NAMESPACE
 from ..kubeflow.profiles import RayEnv, pod_defaults
 from ..ray.access import PROFILE_LABEL
-from .queues import Object
 from .rights import GROUP_PREFIX, RBAC, account_name
 
 PROFILE_LABELS = {**PROFILE_LABEL, "istio-injection": "enabled"}

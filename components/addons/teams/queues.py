@@ -1,7 +1,6 @@
 """Kueue's Helm values, and the flavors, queues and priorities that follow from the teams' shares."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import yaml
 
@@ -9,8 +8,7 @@ from ....config import Stack
 from ....config.addons.teams import TeamSettings, lendable, namespace_of, queued_pools
 from ....config.pools import MODEL_LABEL, Pool, gpu_resources, is_gpu_resource
 from ...helm.releases import Values
-
-Object = dict[str, Any]
+from ...kube import Object
 
 NAMESPACE = "kueue-system"
 API_VERSION = "kueue.x-k8s.io/v1beta2"

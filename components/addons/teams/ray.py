@@ -9,11 +9,11 @@ from ....config import Stack
 from ....config.addons.teams import TeamSettings, namespace_of
 from ....config.addons.volumes import volumes_in
 from ....config.pools import Pool, is_gpu_resource
-from ..kubeflow.objects import manifest
+from ...kube import Object, manifest
 from ..ray.access import network_policy_spec
 from ..ray.spec import NAME, ray_cluster_spec
 from ..volumes.objects import mounted
-from .queues import ELASTIC, LOCAL_QUEUE, QUEUE_LABEL, Object
+from .queues import ELASTIC, LOCAL_QUEUE, QUEUE_LABEL
 
 # An annotation that changes with the spec.
 DIGEST = "gpuyard.io/spec"

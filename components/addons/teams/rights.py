@@ -4,8 +4,8 @@ import hashlib
 import re
 
 from ....config.addons.teams import TeamSettings, namespace_of
-from ..kubeflow.objects import manifest
-from .queues import QUEUED, Object
+from ...kube import Object, manifest
+from .queues import QUEUED
 
 # Members' service accounts are kept where no member can run a pod as one, or make a token for one.
 ACCOUNTS_NAMESPACE = "gpuyard-members"

@@ -5,13 +5,11 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from kubernetes.utils import parse_quantity
-
 from ....config.addons.teams import namespace_of
 from ....config.pools import GPU_RESOURCE, is_gpu_resource
 from ....config.problems import Failure, did_you_mean
 from ...health.placement import requested
-from ...kube import Kube, KubeError, Object, condition, is_true
+from ...kube import Kube, KubeError, Object, condition, is_true, parse_quantity
 from .queues import API, NO_POOL, TEAM_LABEL
 
 # Kueue's reasons, and the same in the stack's own words.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from typing import TYPE_CHECKING
 
 import pulumi
 from pulumi import dynamic
@@ -12,10 +11,8 @@ from pulumi import dynamic
 from ....config.addons.teams import namespace_of
 from ....config.problems import Failure
 from ...dynamic import Props, Step
-from .queues import API, API_VERSION, NAMESPACE, QUEUED_LABEL, Object
-
-if TYPE_CHECKING:
-    from ...kube import Kube
+from ...kube import STRATEGIC_PATCH, Kube, KubeError, Object, is_finished, manifest, wait_for
+from .queues import API, API_VERSION, NAMESPACE, QUEUED_LABEL
 
 ANSWER_SECONDS = 600
 REMOVED_QUOTA = "gpuyard-team-removed"
@@ -30,7 +27,6 @@ class KueueReadyStep(Step):
     inputs = ("kubeconfig",)
 
     def apply(self, inputs: Props, previous: Props | None) -> Props:
-        from ...kube import Kube, wait_for
 
         kube = Kube(inputs["kubeconfig"])
         if not wait_for(lambda: answers(kube), ANSWER_SECONDS, 1):
@@ -45,8 +41,6 @@ class KueueReadyStep(Step):
 
         When Helm deletes them all at once, Kubernetes' controller makes them again, and Helm waits for ever.
         """
-        from ...kube import Kube
-
         kube = Kube(state["kubeconfig"])
         for role in kube.items(_CLUSTER_ROLES, labelSelector="app.kubernetes.io/instance=kueue"):
             if "aggregationRule" in role:
@@ -62,14 +56,12 @@ class TeamQueueStep(Step):
     inputs = ("kubeconfig", "team", "keepData")
 
     def apply(self, inputs: Props, previous: Props | None) -> Props:
-        from ...kube import Kube
 
         namespace = namespace_of(inputs["team"])
         Kube(inputs["kubeconfig"]).delete(f"/api/v1/namespaces/{namespace}/resourcequotas/{REMOVED_QUOTA}")
         return {}
 
     def remove(self, state: Props) -> None:
-        from ...kube import Kube
 
         kube, namespace = Kube(state["kubeconfig"]), namespace_of(state["team"])
         _close(kube, namespace)
@@ -77,7 +69,7 @@ class TeamQueueStep(Step):
         with nullcontext() if alive else _webhooks_ignored(kube):
             for path in (f"/api/v1/namespaces/{namespace}/pods", f"{API}/namespaces/{namespace}/workloads"):
                 for obj in kube.items(path):
-                    if obj.get("status", {}).get("phase") not in ("Succeeded", "Failed"):
+                    if not is_finished(obj):
                         kube.delete(f"{path}/{obj['metadata']['name']}")
                 _drop_finalizers(kube, path)
             for kind in () if alive else ("clusterqueues", "resourceflavors"):
@@ -104,8 +96,6 @@ class TeamQueue(dynamic.Resource, module="gpuyard", name="TeamQueue"):
 
 def answers(kube: Kube) -> bool:
     """Whether Kueue's kinds are served, and its webhooks can be reached."""
-    from ...kube import KubeError
-
     flavor = {"apiVersion": API_VERSION, "kind": "ResourceFlavor", "metadata": {"generateName": "probe-"}}
     try:
         kube.create(f"{API}/resourceflavors", flavor, dryRun="All")
@@ -122,13 +112,12 @@ def _close(kube: Kube, namespace: str) -> None:
     if found is None:
         return
     if "deletionTimestamp" not in found["metadata"]:
-        quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": REMOVED_QUOTA}}
-        kube.apply(f"{path}/resourcequotas/{REMOVED_QUOTA}", quota | {"spec": {"hard": {"pods": "0"}}})
+        quota = manifest("v1", "ResourceQuota", REMOVED_QUOTA, spec={"hard": {"pods": "0"}})
+        kube.apply(f"{path}/resourcequotas/{REMOVED_QUOTA}", quota)
     kube.patch(path, {"metadata": {"labels": {QUEUED_LABEL: None}}})
 
 
 def _drop_finalizers(kube: Kube, path: str) -> None:
-    from ...kube import KubeError
 
     for obj in kube.items(path):
         held = obj["metadata"].get("finalizers", [])
@@ -143,7 +132,6 @@ def _drop_finalizers(kube: Kube, path: str) -> None:
 @contextmanager
 def _webhooks_ignored(kube: Kube) -> Iterator[None]:
     """Let Kueue's own kinds be edited while it is down. Other teams' jobs and pods still fail closed."""
-    from ...kube import STRATEGIC_PATCH, wait_for
 
     def own(hook: Object) -> bool:
         ours = hook["clientConfig"].get("service", {}).get("namespace") == NAMESPACE

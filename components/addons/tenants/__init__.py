@@ -17,6 +17,8 @@ from ...kube import Object
 from . import footprint
 from .cluster_api import ClusterApi
 from .hazards import HAZARDS
+from .home import SYNCED_LABEL
+from .tenant import Tenant
 
 
 class Tenants(Addon):
@@ -48,11 +50,9 @@ class Tenants(Addon):
 
     @classmethod
     def is_platform(cls, deployed: Deployed, pod: Object) -> bool | None:
-        return False if "vcluster.loft.sh/managed-by" in pod["metadata"].get("labels", {}) else None
+        return False if SYNCED_LABEL in pod["metadata"].get("labels", {}) else None
 
     def build(self) -> list[pulumi.Resource | None]:
-        from .tenant import Tenant
-
         tenants = {
             name: Tenant(self, name, settings) for name, settings in sorted(self.stack.tenants.items())
         }

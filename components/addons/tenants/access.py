@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from base64 import b64decode
-from typing import TYPE_CHECKING
 
 import pulumi
 import yaml
@@ -13,11 +12,9 @@ from ....config.addons.tenants import TenantSettings
 from ....config.problems import Failure
 from ...dynamic import Props, Step
 from ...health.causes import last_warning, likely_cause, pod_symptom
-from ...kube.kubeconfigs import Kubeconfig
+from ...kube import Kube, Object, is_true, wait_for
+from ...kube.kubeconfigs import Kubeconfig, one_context
 from .home import namespace_of
-
-if TYPE_CHECKING:
-    from ...kube import Kube, Object
 
 API_PORT = 8443
 # The host's account that can do nothing but forward a port to the tenant, and its Secret.
@@ -56,21 +53,14 @@ def tenant_config(kube: Kube, tenant: str, server: str) -> Props | None:
     if not text:
         return None
     written = yaml.safe_load(Kubeconfig.load(text).only(None))
-    return {
-        "apiVersion": "v1",
-        "kind": "Config",
-        "current-context": tenant,
-        "clusters": [{"name": tenant, "cluster": written["clusters"][0]["cluster"] | {"server": server}}],
-        "users": [{"name": tenant, "user": written["users"][0]["user"]}],
-        "contexts": [{"name": tenant, "context": {"cluster": tenant, "user": tenant}}],
-    }
+    cluster = written["clusters"][0]["cluster"] | {"server": server}
+    return one_context(tenant, cluster, written["users"][0]["user"])
 
 
 class TenantAccessStep(Step):
     inputs = ("kubeconfig", "tenant", "via", "server", "tunnel", "afterChange")
 
     def apply(self, inputs: Props, previous: Props | None) -> Props:
-        from ...kube import Kube, wait_for
 
         kube = Kube(inputs["kubeconfig"])
         text = wait_for(lambda: None if _holdup(kube, inputs) else _file(kube, inputs), inputs["seconds"], 1)
@@ -82,8 +72,6 @@ class TenantAccessStep(Step):
 
     def drifted(self, state: Props) -> bool:
         """vCluster renews its client certificate by itself."""
-        from ...kube import Kube
-
         try:
             return _file(Kube(state["kubeconfig"], timeout=15), state) not in (
                 None,
@@ -140,8 +128,6 @@ def _file(kube: Kube, props: Props) -> str | None:
 
 def _holdup(kube: Kube, props: Props) -> str | None:
     """Why the tenant is not up yet."""
-    from ...kube import is_true
-
     tenant, namespace = props["tenant"], namespace_of(props["tenant"])
     if props["via"] == "cluster-api":
         vcluster = kube.request("GET", VCLUSTERS.format(namespace=namespace, name=tenant))

@@ -4,9 +4,9 @@ from functools import partial
 
 from ....config import Stack
 from ....config.demand import Demand
-from ....config.pools import GPU_RESOURCE, tolerations
 from ...footprint import Footprint, Pods, Workload
 from .home import namespace_of
+from .values import enforced_tolerations, own_label
 
 CONTROL_PLANE, DNS = Demand(1, 200, 256), Demand(1, 20, 64)
 NOT_SIMULATED = (
@@ -38,10 +38,8 @@ def _hold_to_pools(stack: Stack, workload: Workload) -> None:
     for name, tenant in stack.tenants.items():
         if tenant.pools is None or namespace_of(name) != workload.obj["metadata"]["namespace"]:
             continue
-        pools = tenant.pools_in(stack)
-        only_gpus = all(pool.gpu for pool in pools)
-        enforced = [each for each in tolerations(pools) if only_gpus or each["key"] != GPU_RESOURCE]
-        selector = tenant.shared_labels(stack) or {f"gpuyard.io/tenant-{name}": "true"}
+        enforced = enforced_tolerations(tenant.pools_in(stack))
+        selector = tenant.shared_labels(stack) or own_label(name)
         for spec in (pods.template["spec"] for pods in workload.pod_sets):
             spec["nodeSelector"] = spec.get("nodeSelector", {}) | selector
             spec["tolerations"] = [*spec.get("tolerations", []), *enforced]

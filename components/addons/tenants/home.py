@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import pulumi
 from pulumi import dynamic
 
@@ -11,9 +9,8 @@ from ....config.addons.tenants import TenantSettings
 from ....config.problems import Failure
 from ...addon import PART_OF
 from ...dynamic import Props, Step
-
-if TYPE_CHECKING:
-    from ...kube import Kube
+from ...kube import Kube, manifest, wait_for
+from .volume import claim_again
 
 TENANT_LABEL = "gpuyard.io/tenant"
 # On the namespace while a stack has the tenant.
@@ -34,22 +31,17 @@ class TenantHomeStep(Step):
         _refuse_new_route(old, new)
 
     def apply(self, inputs: Props, previous: Props | None) -> Props:
-        kube, name = _kube(inputs), namespace_of(inputs["tenant"])
+        kube, name = Kube(inputs["kubeconfig"]), namespace_of(inputs["tenant"])
         if found := kube.get(f"/api/v1/namespaces/{name}"):
             _refuse_stranger(found["metadata"], inputs, previous)
         level = "privileged" if inputs["privileged"] else "baseline"
         labels = PART_OF | {TENANT_LABEL: inputs["tenant"], "pod-security.kubernetes.io/enforce": level}
-        metadata = {"name": name, "labels": labels, "annotations": {OWNER: inputs["owner"]}}
-        kube.apply(
-            f"/api/v1/namespaces/{name}", {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
-        )
+        metadata = {"labels": labels, "annotations": {OWNER: inputs["owner"]}}
+        kube.apply(f"/api/v1/namespaces/{name}", manifest("v1", "Namespace", name, metadata=metadata))
         return {}
 
     def remove(self, state: Props) -> None:
-        from ...kube import wait_for
-        from .volume import claim_again
-
-        kube, name = _kube(state), namespace_of(state["tenant"])
+        kube, name = Kube(state["kubeconfig"]), namespace_of(state["tenant"])
         path = f"/api/v1/namespaces/{name}"
         found = kube.get(path)
         if not found or found["metadata"].get("annotations", {}).get(OWNER) != state["owner"]:
@@ -84,12 +76,6 @@ class TenantHome(dynamic.Resource, module="gpuyard", name="TenantHome"):
         super().__init__(TenantHomeStep(), name, props, opts)
 
 
-def _kube(props: Props) -> Kube:
-    from ...kube import Kube
-
-    return Kube(props["kubeconfig"])
-
-
 def _refuse_new_route(old: Props, new: Props) -> None:
     """Both routes make one Helm release, so removing the old route would uninstall the new one's."""
     if old["via"] != new["via"]:
@@ -112,7 +98,6 @@ def _refuse_stranger(metadata: Props, inputs: Props, previous: Props | None) -> 
 
 def _stop_workloads(kube: Kube, namespace_path: str, tenant: str) -> None:
     """Its pods would hold their GPUs for ever, and its load balancers would go on costing money."""
-    from ...kube import wait_for
 
     def syncer_is_gone() -> bool:
         return not kube.items(f"{namespace_path}/pods", labelSelector=f"app=vcluster,release={tenant}")

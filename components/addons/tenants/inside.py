@@ -9,20 +9,17 @@ from pulumi import dynamic
 from ....config.pools import Pool
 from ...dynamic import Props, Step
 from ...helm.charts import Location
+from .work import check_gpu, install, uninstall
 
 
 class TenantChartStep(Step):
     inputs = ("kubeconfig", "tenant", "release", "namespace", "chart", "version", "repository", "values")
 
     def apply(self, inputs: Props, previous: Props | None) -> Props:
-        from .work import install
-
         install(inputs)
         return {}
 
     def remove(self, state: Props) -> None:
-        from .work import uninstall
-
         uninstall(state)
 
 
@@ -56,8 +53,6 @@ class TenantGpuCheckStep(Step):
     inputs = ("kubeconfig", "tenant", "pool", "gpus", "job", "afterChange")
 
     def apply(self, inputs: Props, previous: Props | None) -> Props:
-        from .work import check_gpu
-
         return {"result": check_gpu(inputs)}
 
 

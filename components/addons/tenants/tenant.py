@@ -22,7 +22,7 @@ from .access import TUNNEL, TenantAccess, in_background, tunnel_command, tunnel_
 from .cluster_api import INFRASTRUCTURE, cluster_spec, vcluster_spec
 from .home import TenantHome, namespace_of
 from .inside import TenantChart, TenantGpuCheck
-from .values import inner_operator_values, quota, vcluster_values
+from .values import inner_operator_values, own_label, quota, vcluster_values
 from .volume import VolumeHold
 
 SECTION = "tenants"
@@ -83,7 +83,7 @@ class Tenant:
             return {}, []
         if shared := self._settings.shared_labels(self._stack):
             return shared, []
-        own, kubeconfig = {f"gpuyard.io/tenant-{self._name}": "true"}, self._cluster.kubeconfig
+        own, kubeconfig = own_label(self._name), self._cluster.kubeconfig
         return own, [
             NodeLabels(f"{self._prefix}.{pool.name}", kubeconfig, pool.selector, own, self._addon.step_opts())
             for pool in self._pools

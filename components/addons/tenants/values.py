@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from ....config.addons.tenants import TenantSettings
 from ....config.pins import tenants as pins
-from ....config.pools import GPU_RESOURCE, Pool, gpu_quota, tolerations
+from ....config.pools import GPU_RESOURCE, Pool, Toleration, gpu_quota, tolerations
 from ...cluster import GpuSupply
 from ...helm.releases import Values
 from ..gpu.values import operator_values
@@ -57,17 +57,22 @@ def vcluster_values(
     return values
 
 
-def _held_pods(pools: Sequence[Pool], runtime_class: str | None) -> Values:
+def own_label(tenant: str) -> dict[str, str]:
+    """What marks a held tenant's nodes, where its pools share no label."""
+    return {f"gpuyard.io/tenant-{tenant}": "true"}
+
+
+def enforced_tolerations(pools: Sequence[Pool]) -> list[Toleration]:
     """Every pod of a held tenant runs on its pools, DNS included, so each must get past their taints."""
     only_gpus = all(pool.gpu for pool in pools)
+    return [each for each in tolerations(pools) if only_gpus or each["key"] != GPU_RESOURCE]
+
+
+def _held_pods(pools: Sequence[Pool], runtime_class: str | None) -> Values:
     pods = {
-        "enforceTolerations": [
-            f"{toleration['key']}:{toleration['effect']}"
-            for toleration in tolerations(pools)
-            if only_gpus or toleration["key"] != GPU_RESOURCE
-        ],
+        "enforceTolerations": [f"{each['key']}:{each['effect']}" for each in enforced_tolerations(pools)],
         # It is forced on every pod, and a CPU node has no such runtime.
-        "runtimeClassName": runtime_class if only_gpus else None,
+        "runtimeClassName": runtime_class if all(pool.gpu for pool in pools) else None,
     }
     return {key: value for key, value in pods.items() if value}
 

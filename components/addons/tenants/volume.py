@@ -5,16 +5,12 @@ The volume is made to outlive the claim just before, and gets a claim of the sam
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import pulumi
 from pulumi import dynamic
 
 from ....config.problems import Failure
 from ...dynamic import Props, Step
-
-if TYPE_CHECKING:
-    from ...kube import Kube
+from ...kube import Kube, wait_for
 
 VOLUMES = "/api/v1/persistentvolumes"
 # A label on a volume in between, with the reclaim policy that it had.
@@ -25,11 +21,7 @@ BIND_SECONDS = 300
 class VolumeHoldStep(Step):
     inputs = ("kubeconfig", "namespace", "claim")
 
-    def apply(self, inputs: Props, previous: Props | None) -> Props:
-        return {}
-
     def remove(self, state: Props) -> None:
-        from ...kube import Kube
 
         kube = Kube(state["kubeconfig"])
         claim = kube.get(f"{_claims(state['namespace'])}/{state['claim']}")
@@ -60,8 +52,6 @@ class VolumeHold(dynamic.Resource, module="gpuyard", name="VolumeHold"):
 
 def claim_again(kube: Kube, namespace: str) -> None:
     """Bind each held volume of a namespace anew. It may be cut short and run again."""
-    from ...kube import wait_for
-
     for volume in kube.items(VOLUMES, labelSelector=HELD):
         name = volume["metadata"]["name"]
         if volume["spec"].get("claimRef", {}).get("namespace") != namespace:

@@ -1,4 +1,4 @@
-"""The work of the steps inside a tenant. It needs the Kubernetes client, so only those steps import it."""
+"""The work of the steps inside a tenant."""
 
 import json
 from pathlib import Path
@@ -11,7 +11,7 @@ from ...health.diagnosis import NODES, Diagnosis
 from ...health.gpu_run import BUSY, PoolCheck, checked_resource
 from ...helm.charts import Location, helm, helm_args
 from ...helm.releases import MAX_HISTORY
-from ...kube import Kube, is_true, label_selector, wait_for
+from ...kube import Kube, is_true, label_selector, manifest, parse_quantity, wait_for
 from ...machine.places import write_private
 from .home import namespace_of
 from .tunnel import tunnel
@@ -47,8 +47,7 @@ def check_gpu(props: Props) -> str:
         return BUSY
     with tunnel(props["kubeconfig"], tenant) as kubeconfig:
         kube, namespace = Kube(kubeconfig.read_text()), job["metadata"]["namespace"]
-        body = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}
-        kube.apply(f"/api/v1/namespaces/{namespace}", body)
+        kube.apply(f"/api/v1/namespaces/{namespace}", manifest("v1", "Namespace", namespace))
         check = PoolCheck(kube, f"{props['pool']}, inside tenant {tenant}", 1, props["gpus"], job)
         return check.run(props["seconds"])
 
@@ -102,13 +101,6 @@ def _quota_in_use(host: Kube, tenant: str, key: str) -> bool:
     statuses = [quota.get("status", {}) for quota in quotas]
     return any(
         key in status.get("hard", {})
-        and _count(status.get("used", {}).get(key, "0")) >= _count(status["hard"][key])
+        and parse_quantity(status.get("used", {}).get(key, "0")) >= parse_quantity(status["hard"][key])
         for status in statuses
     )
-
-
-def _count(quantity: str) -> int:
-    """The API server spells 1000 as `1k`."""
-    from kubernetes.utils import parse_quantity
-
-    return int(parse_quantity(quantity))

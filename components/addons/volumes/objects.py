@@ -9,9 +9,8 @@ import pulumi
 from ....config import Stack
 from ....config.addons.volumes import GID, UID, VolumeSettings, work_namespaces
 from ...addon import PART_OF
+from ...kube import Object
 from .drivers import DRIVERS
-
-Object = dict[str, Any]
 
 LABEL = "gpuyard.io/volume"
 MOUNTED = "gpuyard.io/volumes"

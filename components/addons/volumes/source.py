@@ -22,9 +22,6 @@ def place(name: str, volume: VolumeSettings) -> str:
 class VolumeSourceStep(Step):
     inputs = ("volume", "place", "madeByStack", "deleteData")
 
-    def apply(self, inputs: Props, previous: Props | None) -> Props:
-        return {}
-
     def refuse(self, old: Props, new: Props) -> None:
         if old["place"] != new["place"]:
             raise Failure(

@@ -5,6 +5,7 @@ from pulumi import dynamic
 
 from ....config.problems import Failure
 from ...dynamic import Props, Step
+from ...kube import Kube, is_finished, wait_for
 
 # For the pods of what was deleted just before, such as Ray, to be told.
 LEAVE_SECONDS = 90
@@ -13,11 +14,7 @@ LEAVE_SECONDS = 90
 class ClaimUsersStep(Step):
     inputs = ("kubeconfig", "namespace", "claim")
 
-    def apply(self, inputs: Props, previous: Props | None) -> Props:
-        return {}
-
     def remove(self, state: Props) -> None:
-        from ...kube import Kube, wait_for
 
         kube, pods = Kube(state["kubeconfig"]), f"/api/v1/namespaces/{state['namespace']}/pods"
 
@@ -25,8 +22,7 @@ class ClaimUsersStep(Step):
             return [
                 pod["metadata"]["name"]
                 for pod in kube.items(pods)
-                if (pod["status"].get("phase") in ("Succeeded", "Failed")) == finished
-                and "deletionTimestamp" not in pod["metadata"]
+                if is_finished(pod) == finished and "deletionTimestamp" not in pod["metadata"]
                 for volume in pod["spec"].get("volumes", [])
                 if volume.get("persistentVolumeClaim", {}).get("claimName") == state["claim"]
             ]

@@ -14,6 +14,7 @@ from pulumi_kubernetes.storage.v1 import StorageClass
 from ....config.pools import Pool, tolerations
 from ....config.targets.eks import NODE_MONITOR
 from ...aws.scope import Scope
+from ...footprint import DEFAULT_CLASS
 from . import roles
 from .drift import DriftChecks
 
@@ -86,10 +87,7 @@ class ManagedAddons:
 def storage_class(name: str, opts: pulumi.ResourceOptions) -> StorageClass:
     return StorageClass(
         f"{name}-{STORAGE_CLASS}",
-        metadata={
-            "name": STORAGE_CLASS,
-            "annotations": {"storageclass.kubernetes.io/is-default-class": "true"},
-        },
+        metadata={"name": STORAGE_CLASS, "annotations": {DEFAULT_CLASS: "true"}},
         provisioner="ebs.csi.aws.com",
         parameters={"type": "gp3", "encrypted": "true"},
         # A volume is in one zone, so it is made where its first pod lands.

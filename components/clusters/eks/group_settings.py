@@ -11,6 +11,7 @@ from ....config.problems import Failure
 from ...aws import cli
 from ...aws.scope import Scope
 from ...dynamic import Props, Step
+from ...kube import wait_for
 
 UPDATE_SECONDS = 600
 REBALANCING = "AZRebalance"
@@ -32,7 +33,6 @@ class UpdateStrategyStep(Step):
 
 
 def _set_minimal(account: Account, cluster: str, group: str) -> None:
-    from ...kube import wait_for
 
     config = ("--nodegroup-name", group, "--update-config", "maxUnavailable=1,updateStrategy=MINIMAL")
     started = cli.call(account, "eks", "update-nodegroup-config", "--cluster-name", cluster, *config)

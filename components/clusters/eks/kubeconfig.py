@@ -8,6 +8,7 @@ import yaml
 
 from ....config.aws.account import Account
 from ...aws.scope import Scope
+from ...kube.kubeconfigs import one_context
 
 
 def kubeconfig(scope: Scope, cluster: "aws.eks.Cluster", *, with_keys: bool) -> pulumi.Output[str]:
@@ -32,15 +33,5 @@ def kubeconfig_text(account: Account, name: str, endpoint: str, authority: str, 
     }
     if env := account.file_env | keys:
         plugin["env"] = [{"name": variable, "value": value} for variable, value in env.items()]
-    return yaml.safe_dump(
-        {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "clusters": [
-                {"name": name, "cluster": {"server": endpoint, "certificate-authority-data": authority}}
-            ],
-            "users": [{"name": name, "user": {"exec": plugin}}],
-            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
-            "current-context": name,
-        }
-    )
+    server = {"server": endpoint, "certificate-authority-data": authority}
+    return yaml.safe_dump(one_context(name, server, {"exec": plugin}))

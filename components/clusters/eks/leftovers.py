@@ -17,9 +17,6 @@ class LeftoversStep(Step):
     inputs = ("account", "cluster")
     replaced_by = ("cluster",)
 
-    def apply(self, inputs: Props, previous: Props | None) -> Props:
-        return {}
-
     def remove(self, state: Props) -> None:
         try:
             faults = list(_remove_leftovers(Account(state["account"]), state["cluster"]))

@@ -7,15 +7,13 @@ from pulumi import dynamic
 
 from ....config.problems import Failure
 from ...dynamic import Props, Step
+from ...kube import Kube, wait_for
 
 WAIT_SECONDS = 600
 
 
 class SweepStep(Step):
     inputs = ("kubeconfig",)
-
-    def apply(self, inputs: Props, previous: Props | None) -> Props:
-        return {}
 
     def remove(self, state: Props) -> None:
         try:
@@ -32,8 +30,6 @@ def sweep(kubeconfig: str, seconds: float) -> list[str]:
 
     A volume that is still claimed is someone's data, and is left alone.
     """
-    from ...kube import Kube, wait_for
-
     kube = Kube(kubeconfig)
 
     def balancers() -> list[str]:

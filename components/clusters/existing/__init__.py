@@ -14,7 +14,7 @@ from ....config.problems import Failure
 from ....config.targets.existing import ExistingCluster
 from ...addon import PART_OF
 from ...cluster import K3S_CNI, Bundled, Cluster, CniPaths, GpuSupply, Target, kubernetes_provider
-from ...footprint import Footprint, runtime_class
+from ...footprint import DEFAULT_CLASS, Footprint, runtime_class
 from ...generated import Remembered
 from ...helm.charts import ChartSource
 from ...kube import Kube, Object
@@ -26,7 +26,6 @@ OUR_GPU_NAMESPACES = (DEVICE_PLUGIN.name, GPU_OPERATOR.name)
 USUAL_CNI = CniPaths()
 # By a mark in the API server's version. GKE's usual folder is read-only.
 _CNI_BY_VERSION = {"k3s": K3S_CNI, "-gke.": CniPaths(bin_dir="/home/kubernetes/bin")}
-DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 
 
 @dataclass(frozen=True)

@@ -2,25 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import pulumi
 from pulumi import dynamic
 
 from ....config.problems import Failure
 from ...dynamic import Props, Step
+from ...footprint import runtime_class
+from ...kube import Kube, KubeError, is_true, wait_for
 from .shape import CONTROL_PLANE_TAINT
 
-if TYPE_CHECKING:
-    from ...kube import Kube
-
 ANSWER_SECONDS, READY_SECONDS = 60, 600
-RUNTIME_CLASS = {
-    "apiVersion": "node.k8s.io/v1",
-    "kind": "RuntimeClass",
-    "metadata": {"name": "nvidia"},
-    "handler": "nvidia",
-}
 
 
 class KindNodesStep(Step):
@@ -29,7 +20,6 @@ class KindNodesStep(Step):
     inputs = ("kubeconfig", "nodes", "gpus")
 
     def apply(self, inputs: Props, previous: Props | None) -> Props:
-        from ...kube import Kube, is_true, wait_for
 
         kube, nodes = Kube(inputs["kubeconfig"], timeout=15), inputs["nodes"]
         if not wait_for(lambda: kube.answers("/readyz"), ANSWER_SECONDS, 1):
@@ -47,7 +37,7 @@ class KindNodesStep(Step):
             _mark(kube, name, marks, previous["nodes"].get(name, {}) if previous else {})
         if inputs["gpus"]:
             # No pod needs it here, and many manifests name it.
-            kube.apply("/apis/node.k8s.io/v1/runtimeclasses/nvidia", RUNTIME_CLASS)
+            kube.apply("/apis/node.k8s.io/v1/runtimeclasses/nvidia", runtime_class("nvidia"))
         return {}
 
 
@@ -61,8 +51,6 @@ class KindNodes(dynamic.Resource, module="gpuyard", name="KindNodes"):
 
 def _mark(kube: Kube, name: str, marks: Props, before: Props) -> None:
     """Taints are one list, which controllers write too, so it is replaced only as it was read."""
-    from ...kube import KubeError
-
     path, taints = f"/api/v1/nodes/{name}", marks.get("taints", [])
     ours = {(t["key"], t["effect"]) for t in (CONTROL_PLANE_TAINT, *taints, *before.get("taints", []))}
     labels = dict.fromkeys(before.get("labels", {})) | marks["labels"]

@@ -10,6 +10,7 @@ from ....config import Stack
 from ....config.pins import kind as pins
 from ....config.pools import Pool
 from ....config.targets.kind import CONTROL_PLANE, KindCluster, Worker, workers
+from ...kube.kubeconfigs import one_context
 
 LOOPBACK = "127.0.0.1"
 API_PORT = 6443
@@ -104,16 +105,8 @@ class Shape:
         own = settings.host.address if settings.host else LOOPBACK if bound == "0.0.0.0" else bound
         # The certificate has `localhost` in it, and none of the names by which others know the machine.
         where = {"server": f"https://{settings.api_address or own}:{port}", "tls-server-name": "localhost"}
-        return yaml.safe_dump(
-            {
-                "apiVersion": "v1",
-                "kind": "Config",
-                "current-context": context,
-                "clusters": [{"name": context, "cluster": admin["clusters"][0]["cluster"] | where}],
-                "users": [{"name": context, "user": admin["users"][0]["user"]}],
-                "contexts": [{"name": context, "context": {"cluster": context, "user": context}}],
-            }
-        )
+        cluster, user = admin["clusters"][0]["cluster"] | where, admin["users"][0]["user"]
+        return yaml.safe_dump(one_context(context, cluster, user))
 
     def _networking(self) -> dict[str, Any]:
         settings = self.settings

@@ -9,7 +9,7 @@ from collections import defaultdict
 from itertools import islice
 
 from ...health.placement import selects
-from ...kube import Kube, Object, condition
+from ...kube import Kube, Object, condition, is_finished
 from ..nodes import PAUSED, SHAPE, SIMULATED, annotations, node_status, pool_nodes, shape
 from .views import View
 
@@ -109,4 +109,4 @@ def _uid(pod: Object) -> str:
 
 def _holds_node(pod: Object) -> bool:
     owners = {owner["kind"] for owner in pod["metadata"].get("ownerReferences", [])}
-    return "DaemonSet" not in owners and pod["status"].get("phase") not in ("Succeeded", "Failed")
+    return "DaemonSet" not in owners and not is_finished(pod)
