@@ -1,6 +1,6 @@
 import pytest
 
-from support.metrics import Scene, prometheus_tool, selector
+from support.metrics import InputSeries, prometheus_tool, selector
 
 pytestmark = pytest.mark.contract
 
@@ -14,22 +14,22 @@ POOLS = {
 }
 
 
-def scene_of(folder, pools, cluster=None, gpu="operator", **monitoring):
+def series_of(folder, pools, cluster=None, gpu="operator", **monitoring):
     stack = {"cluster": cluster or {"target": "sandbox"}, "pools": pools, "gpu": {"stack": gpu}}
-    scene = Scene(stack | {"monitoring": MONITORING | monitoring}, folder)
-    scene.node("system", "cpu", None)
-    return scene
+    given = InputSeries(stack | {"monitoring": MONITORING | monitoring}, folder)
+    given.node("system", "cpu", None)
+    return given
 
 
 @pytest.fixture
-def scene(tmp_path):
-    return scene_of(tmp_path, POOLS)
+def given(tmp_path):
+    return series_of(tmp_path, POOLS)
 
 
-def busy(scene, node, pool="train", gpus=2, **more):
-    scene.node(node, pool, gpus, **more)
-    scene.pod("ray/worker", node)
-    scene.gpu(node, 0, 90, "ray/worker")
+def busy(given, node, pool="train", gpus=2, **more):
+    given.node(node, pool, gpus, **more)
+    given.pod("ray/worker", node)
+    given.gpu(node, 0, 90, "ray/worker")
 
 
 def alert(name, **labels):
@@ -41,30 +41,30 @@ def idle(pod, node, pool):
     return alert("GpuIdle", namespace=namespace, pod=name, node=node, pool=pool)
 
 
-def test_promtool_accepts_the_rules(scene):
-    scene.expect_quiet()
-    prometheus_tool("promtool", "check", "rules", "--lint-fatal", scene.folder / "rules.yaml")
+def test_promtool_accepts_the_rules(given):
+    given.expect_quiet()
+    prometheus_tool("promtool", "check", "rules", "--lint-fatal", given.folder / "rules.yaml")
 
 
-def test_a_pool_that_scales_down_loses_nothing(scene):
-    scene.node("a", "train", 2, healthy=lambda minute: 2 if minute < 18 else 0, until=20)
-    scene.pod("ray/worker", "a", 2, until=10)
+def test_a_pool_that_scales_down_loses_nothing(given):
+    given.node("a", "train", 2, healthy=lambda minute: 2 if minute < 18 else 0, until=20)
+    given.pod("ray/worker", "a", 2, until=10)
     for index in (0, 1):
-        scene.gpu("a", index, lambda minute: 0 if minute < 20 else None, "ray/worker")
-    scene.expect_quiet()
-    scene.expect({"gpuyard:gpu_idle:bool": {}}, at=22)
+        given.gpu("a", index, lambda minute: 0 if minute < 20 else None, "ray/worker")
+    given.expect_quiet()
+    given.expect({"gpuyard:gpu_idle:bool": {}}, at=22)
 
 
-def test_a_new_node_has_time_to_build_its_driver(scene):
-    scene.node("a", "train", lambda minute: 2 if minute > 28 else None, created=0)
-    scene.pod("ray/worker", "a")
-    scene.gpu("a", 0, lambda minute: 90 if minute > 29 else None, "ray/worker")
-    scene.expect_quiet()
+def test_a_new_node_has_time_to_build_its_driver(given):
+    given.node("a", "train", lambda minute: 2 if minute > 28 else None, created=0)
+    given.pod("ray/worker", "a")
+    given.gpu("a", 0, lambda minute: 90 if minute > 29 else None, "ray/worker")
+    given.expect_quiet()
 
 
-def test_a_node_that_never_gets_its_gpus(scene):
-    scene.node("a", "train", None, created=0)
-    scene.expect_alerts(alert("GpuLost", node="a", pool="train"))
+def test_a_node_that_never_gets_its_gpus(given):
+    given.node("a", "train", None, created=0)
+    given.expect_alerts(alert("GpuLost", node="a", pool="train"))
 
 
 @pytest.mark.parametrize(
@@ -77,57 +77,57 @@ def test_a_node_that_never_gets_its_gpus(scene):
         pytest.param("mig", 2, 1, 1, id="MIG instance"),
     ],
 )
-def test_a_lost_gpu(scene, pool, capacity, healthy, lost):
-    busy(scene, "a", pool, capacity, healthy=healthy)
-    scene.expect_alerts(at=10)
-    scene.expect_alerts(alert("GpuLost", node="a", pool=pool))
-    scene.expect({"sum(gpuyard:node_gpus:expected - gpuyard:node_gpus:healthy)": {"{}": lost}})
+def test_a_lost_gpu(given, pool, capacity, healthy, lost):
+    busy(given, "a", pool, capacity, healthy=healthy)
+    given.expect_alerts(at=10)
+    given.expect_alerts(alert("GpuLost", node="a", pool=pool))
+    given.expect({"sum(gpuyard:node_gpus:expected - gpuyard:node_gpus:healthy)": {"{}": lost}})
 
 
 @pytest.mark.parametrize("lost", [0, 1])
-def test_mixed_mig_instances_are_counted_under_all_of_their_names(scene, lost):
-    busy(scene, "a", "mixed", 0)
+def test_mixed_mig_instances_are_counted_under_all_of_their_names(given, lost):
+    busy(given, "a", "mixed", 0)
     for resource, count, broken in (("nvidia_com_mig_3g_40gb", 1, 0), ("nvidia_com_mig_1g_10gb", 2, lost)):
-        scene.add("kube_node_status_capacity", count, node="a", resource=resource)
-        scene.add("kube_node_status_allocatable", count - broken, node="a", resource=resource)
-    scene.expect_alerts(*[alert("GpuLost", node="a", pool="mixed")] * lost)
+        given.add("kube_node_status_capacity", count, node="a", resource=resource)
+        given.add("kube_node_status_allocatable", count - broken, node="a", resource=resource)
+    given.expect_alerts(*[alert("GpuLost", node="a", pool="mixed")] * lost)
 
 
-def test_a_node_in_maintenance_or_on_its_way_out_has_lost_nothing(scene):
-    busy(scene, "a", healthy=0, cordoned=1)
-    busy(scene, "b", healthy=0)
-    scene.add("kube_node_spec_taint", 1, node="b", key="ToBeDeletedByClusterAutoscaler")
-    scene.expect_quiet()
+def test_a_node_in_maintenance_or_on_its_way_out_has_lost_nothing(given):
+    busy(given, "a", healthy=0, cordoned=1)
+    busy(given, "b", healthy=0)
+    given.add("kube_node_spec_taint", 1, node="b", key="ToBeDeletedByClusterAutoscaler")
+    given.expect_quiet()
 
 
 def test_a_fixed_pools_node_is_down(tmp_path):
-    scene = scene_of(tmp_path, {"cpu": {}, "lab": {"count": 2, "gpu": {}}, "gone": {"gpu": {}}})
-    busy(scene, "a", "lab", 1)
-    scene.node("b", "lab", 1, ready=0)
-    scene.expect_alerts(alert("GpuNodeLost", pool="lab"), alert("GpuNodeLost", pool="gone"))
+    given = series_of(tmp_path, {"cpu": {}, "lab": {"count": 2, "gpu": {}}, "gone": {"gpu": {}}})
+    busy(given, "a", "lab", 1)
+    given.node("b", "lab", 1, ready=0)
+    given.expect_alerts(alert("GpuNodeLost", pool="lab"), alert("GpuNodeLost", pool="gone"))
 
 
 def test_no_node_is_lost_because_kube_state_metrics_is_down(tmp_path):
-    scene = scene_of(tmp_path, {"cpu": {}, "lab": {"gpu": {}}})
-    scene.series.clear()
-    scene.add("up", 0, job="kube-state-metrics")
-    scene.expect_quiet()
+    given = series_of(tmp_path, {"cpu": {}, "lab": {"gpu": {}}})
+    given.series.clear()
+    given.add("up", 0, job="kube-state-metrics")
+    given.expect_quiet()
 
 
-def test_only_a_hardware_error_is_a_fault(scene):
-    busy(scene, "a")
-    scene.add("DCGM_FI_DEV_XID_ERRORS", 31, node="a", gpu=0, err_code=31, err_msg="page fault")
-    scene.add("DCGM_FI_DEV_XID_ERRORS", 79, node="a", gpu=1, err_code=79, err_msg="off the bus")
-    scene.expect_alerts(alert("GpuFault", node="a", pool="train", gpu=1, err_code=79, err_msg="off the bus"))
+def test_only_a_hardware_error_is_a_fault(given):
+    busy(given, "a")
+    given.add("DCGM_FI_DEV_XID_ERRORS", 31, node="a", gpu=0, err_code=31, err_msg="page fault")
+    given.add("DCGM_FI_DEV_XID_ERRORS", 79, node="a", gpu=1, err_code=79, err_msg="off the bus")
+    given.expect_alerts(alert("GpuFault", node="a", pool="train", gpu=1, err_code=79, err_msg="off the bus"))
 
 
-def test_a_pod_that_holds_an_idle_card(scene):
-    scene.node("a", "train", 2)
+def test_a_pod_that_holds_an_idle_card(given):
+    given.node("a", "train", 2)
     for index, (pod, percent) in enumerate({"ann/notebook-0": 4, "bob/job": 5}.items()):
-        scene.pod(pod, "a")
-        scene.gpu("a", index, percent, pod)
-    scene.expect_alerts(at=25)
-    scene.expect_alerts(idle("ann/notebook-0", "a", "train"))
+        given.pod(pod, "a")
+        given.gpu("a", index, percent, pod)
+    given.expect_alerts(at=25)
+    given.expect_alerts(idle("ann/notebook-0", "a", "train"))
     labels = {"namespace": "ann", "pod": "notebook-0", "node": "a", "pool": "train"}
     said = {
         "summary": "A pod holds a GPU that it does not use.",
@@ -135,72 +135,72 @@ def test_a_pod_that_holds_an_idle_card(scene):
         "Stop it to free them.",
     }
     sent = {"exp_labels": labels | {"severity": "warning", "source": "gpuyard"}, "exp_annotations": said}
-    scene.expect({}, alert_tests=[{"alertname": "GpuIdle", "eval_time": "60m", "exp_alerts": [sent]}])
+    given.expect({}, alert_tests=[{"alertname": "GpuIdle", "eval_time": "60m", "exp_alerts": [sent]}])
 
 
 def test_the_threshold_is_the_stacks(tmp_path):
-    scene = scene_of(tmp_path, POOLS, alerts={"idleMinutes": 15, "idlePercent": 92.5})
-    busy(scene, "a")
-    scene.expect_alerts(idle("ray/worker", "a", "train"), at=16)
+    given = series_of(tmp_path, POOLS, alerts={"idleMinutes": 15, "idlePercent": 92.5})
+    busy(given, "a")
+    given.expect_alerts(idle("ray/worker", "a", "train"), at=16)
 
 
-def test_a_burst_of_work_starts_the_clock_again(scene):
-    scene.node("a", "train", 2)
-    scene.pod("ann/notebook-0", "a")
-    scene.gpu("a", 0, lambda minute: 80 if minute % 25 == 0 else 0, "ann/notebook-0")
-    scene.expect_quiet()
+def test_a_burst_of_work_starts_the_clock_again(given):
+    given.node("a", "train", 2)
+    given.pod("ann/notebook-0", "a")
+    given.gpu("a", 0, lambda minute: 80 if minute % 25 == 0 else 0, "ann/notebook-0")
+    given.expect_quiet()
 
 
-def test_a_restart_of_the_exporter_does_not(scene):
-    scene.node("a", "train", 2)
-    scene.pod("ann/notebook-0", "a")
-    scene.gpu("a", 0, lambda minute: 0 if minute < 10 else None, "ann/notebook-0")
-    scene.gpu("a", 0, lambda minute: 0 if 12 < minute < 22 else None, "ann/notebook-0", exporter="dcgm-b")
-    scene.gpu("a", 0, lambda minute: 0 if minute > 18 else None, "ann/notebook-0", exporter="dcgm-c")
-    scene.expect_alerts(idle("ann/notebook-0", "a", "train"), at=32)
+def test_a_restart_of_the_exporter_does_not(given):
+    given.node("a", "train", 2)
+    given.pod("ann/notebook-0", "a")
+    given.gpu("a", 0, lambda minute: 0 if minute < 10 else None, "ann/notebook-0")
+    given.gpu("a", 0, lambda minute: 0 if 12 < minute < 22 else None, "ann/notebook-0", exporter="dcgm-b")
+    given.gpu("a", 0, lambda minute: 0 if minute > 18 else None, "ann/notebook-0", exporter="dcgm-c")
+    given.expect_alerts(idle("ann/notebook-0", "a", "train"), at=32)
 
 
-def test_every_pod_on_idle_time_sliced_cards_is_named(scene):
-    scene.node("a", "shared", 8)
+def test_every_pod_on_idle_time_sliced_cards_is_named(given):
+    given.node("a", "shared", 8)
     for pod in ("ann/notebook-0", "bob/notebook-0"):
-        scene.pod(pod, "a")
-    scene.gpu("a", 0, 0, "ann/notebook-0")
-    scene.gpu("a", 1, 0)
-    scene.expect_alerts(idle("ann/notebook-0", "a", "shared"), idle("bob/notebook-0", "a", "shared"))
-    scene.expect({"sum(gpuyard:pod_gpus:idle)": {"{}": 0.5}})
+        given.pod(pod, "a")
+    given.gpu("a", 0, 0, "ann/notebook-0")
+    given.gpu("a", 1, 0)
+    given.expect_alerts(idle("ann/notebook-0", "a", "shared"), idle("bob/notebook-0", "a", "shared"))
+    given.expect({"sum(gpuyard:pod_gpus:idle)": {"{}": 0.5}})
 
 
-def test_no_pod_is_blamed_while_a_card_of_its_time_sliced_node_works(scene):
-    scene.node("a", "shared", 8)
+def test_no_pod_is_blamed_while_a_card_of_its_time_sliced_node_works(given):
+    given.node("a", "shared", 8)
     for pod in ("ann/notebook-0", "bob/notebook-0"):
-        scene.pod(pod, "a")
-    scene.gpu("a", 0, 0, "ann/notebook-0")
-    scene.gpu("a", 1, 70)
-    scene.expect_quiet()
+        given.pod(pod, "a")
+    given.gpu("a", 0, 0, "ann/notebook-0")
+    given.gpu("a", 1, 70)
+    given.expect_quiet()
 
 
-def test_mig_instances_of_one_card_are_judged_apart(scene):
-    scene.node("a", "mig", 2)
+def test_mig_instances_of_one_card_are_judged_apart(given):
+    given.node("a", "mig", 2)
     for instance, (pod, percent) in enumerate({"ann/notebook-0": 1, "bob/job": 50}.items(), 1):
-        scene.pod(pod, "a")
-        scene.gpu("a", 0, percent, pod, mig=instance)
-    scene.expect_alerts(idle("ann/notebook-0", "a", "mig"))
+        given.pod(pod, "a")
+        given.gpu("a", 0, percent, pod, mig=instance)
+    given.expect_alerts(idle("ann/notebook-0", "a", "mig"))
 
 
-def test_a_node_that_only_a_finished_pod_asks_for_should_be_gone(scene):
-    scene.node("a", "train", 2)
-    scene.pod("bob/job", "a", phase="Succeeded")
-    scene.gpu("a", 0, 0, "bob/job")
-    scene.expect_alerts(alert("GpuNodeNotReleased", node="a", pool="train"))
+def test_a_node_that_only_a_finished_pod_asks_for_should_be_gone(given):
+    given.node("a", "train", 2)
+    given.pod("bob/job", "a", phase="Succeeded")
+    given.gpu("a", 0, 0, "bob/job")
+    given.expect_alerts(alert("GpuNodeNotReleased", node="a", pool="train"))
 
 
 @pytest.mark.parametrize("size", [{"count": 1}, {"min": 1, "max": 3}])
 def test_an_unused_node_that_the_stack_keeps_is_only_noted(tmp_path, size):
-    scene = scene_of(tmp_path, {"cpu": {}, "lab": {**size, "gpu": {}}})
-    scene.node("a", "lab", 1)
-    scene.gpu("a", 0, 0)
+    given = series_of(tmp_path, {"cpu": {}, "lab": {**size, "gpu": {}}})
+    given.node("a", "lab", 1)
+    given.gpu("a", 0, 0)
     labels = {"alertname": "GpuNodeUnused", "severity": "info"}
-    scene.expect({"count by (alertname, severity) (ALERTS)": {selector(**labels): 1}})
+    given.expect({"count by (alertname, severity) (ALERTS)": {selector(**labels): 1}})
 
 
 @pytest.mark.parametrize(
@@ -208,10 +208,10 @@ def test_an_unused_node_that_the_stack_keeps_is_only_noted(tmp_path, size):
 )
 def test_metrics_are_missed_only_where_they_are_expected(tmp_path, model, exporter, missing):
     pools = {"cpu": {}, "lab": {"gpu": {"model": model}}}
-    scene = scene_of(tmp_path, pools, gpu="device-plugin", exporter={"enabled": exporter})
-    scene.node("a", "lab", 1)
-    scene.pod("bob/job", "a")
-    scene.expect_alerts(*[alert("GpuMetricsMissing", node="a", pool="lab")] * missing)
+    given = series_of(tmp_path, pools, gpu="device-plugin", exporter={"enabled": exporter})
+    given.node("a", "lab", 1)
+    given.pod("bob/job", "a")
+    given.expect_alerts(*[alert("GpuMetricsMissing", node="a", pool="lab")] * missing)
 
 
 def test_the_pools_of_an_existing_cluster_go_by_its_own_labels(tmp_path):
@@ -221,10 +221,10 @@ def test_the_pools_of_an_existing_cluster_go_by_its_own_labels(tmp_path):
         "fast": {"disk": "fast"},
     }
     pools = {name: {"nodeSelector": labels, "gpu": {}} for name, labels in selectors.items()}
-    scene = scene_of(tmp_path, pools, {"target": "existing"})
-    scene.node("a", selectors["any"], 1)
-    scene.node("b", selectors["east"] | selectors["fast"], 1)
-    scene.node("c", selectors["fast"] | {"zone": "1"}, 1)
+    given = series_of(tmp_path, pools, {"target": "existing"})
+    given.node("a", selectors["any"], 1)
+    given.node("b", selectors["east"] | selectors["fast"], 1)
+    given.node("c", selectors["fast"] | {"zone": "1"}, 1)
     members = {selector(node=node, pool=pool): 1 for node, pool in zip("abc", selectors, strict=True)}
-    scene.expect({"gpuyard:node_pool:info + 0": members})
+    given.expect({"gpuyard:node_pool:info + 0": members})
     assert 'label_example_com_node_group="east"' in (tmp_path / "rules.yaml").read_text().replace("\\", "")

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import pytest
 
-from support.metrics import Scene, selector
+from support.metrics import InputSeries, selector
 
 pytestmark = pytest.mark.contract
 
@@ -27,32 +27,32 @@ GIB = 2**30
 
 
 @pytest.fixture
-def scene(tmp_path):
-    return Scene(STACK, tmp_path)
+def given(tmp_path):
+    return InputSeries(STACK, tmp_path)
 
 
 @pytest.fixture
-def dashboard(scene):
-    (text,) = scene.graph.one("ConfigMap", "main-monitoring-dashboard").inputs["data"].values()
+def dashboard(given):
+    (text,) = given.graph.one("ConfigMap", "main-monitoring-dashboard").inputs["data"].values()
     return json.loads(text)
 
 
-def at_work(scene):
-    scene.node("t", "train", 2)
-    scene.pod("ray/worker", "t", 2)
-    scene.gpu("t", 0, 100, "ray/worker", used_mib=3072)
-    scene.gpu("t", 1, 50, "ray/worker", used_mib=3072)
-    scene.node("s", "shared", 4)
-    scene.pod("ann/shared", "s")
-    scene.pod("bob/shared", "s")
-    scene.gpu("s", 0, 25, "ann/shared", used_mib=2048)
-    scene.node("m", "mig", 2)
-    scene.pod("ann/instance", "m")
-    scene.gpu("m", 0, 0, "ann/instance", mig=1)
-    scene.gpu("m", 0, 0, mig=2, used_mib=0)
-    scene.pod("bob/next", None, phase="Pending")
+def at_work(given):
+    given.node("t", "train", 2)
+    given.pod("ray/worker", "t", 2)
+    given.gpu("t", 0, 100, "ray/worker", used_mib=3072)
+    given.gpu("t", 1, 50, "ray/worker", used_mib=3072)
+    given.node("s", "shared", 4)
+    given.pod("ann/shared", "s")
+    given.pod("bob/shared", "s")
+    given.gpu("s", 0, 25, "ann/shared", used_mib=2048)
+    given.node("m", "mig", 2)
+    given.pod("ann/instance", "m")
+    given.gpu("m", 0, 0, "ann/instance", mig=1)
+    given.gpu("m", 0, 0, mig=2, used_mib=0)
+    given.pod("bob/next", None, phase="Pending")
     for name, amount in {"GPU": 2, "CPU": 8}.items():
-        scene.add("ray_resources", amount, Name=name, State="USED", pod="worker")
+        given.add("ray_resources", amount, Name=name, State="USED", pod="worker")
 
 
 def queries(dashboard, pool=".*", namespace=".*"):
@@ -67,9 +67,9 @@ def queries(dashboard, pool=".*", namespace=".*"):
     }
 
 
-def check(scene, asked, expected):
+def check(given, asked, expected):
     pairs = [pair for title, answers in expected.items() for pair in zip(asked[title], answers, strict=True)]
-    scene.expect(dict(pairs))
+    given.expect(dict(pairs))
 
 
 def by(label, **values):
@@ -85,8 +85,8 @@ def each_gpu(*values):
     }
 
 
-def test_every_panel_of_a_cluster_at_work(scene, dashboard):
-    at_work(scene)
+def test_every_panel_of_a_cluster_at_work(given, dashboard):
+    at_work(given)
     cards = [selector(node=node, gpu=gpu) for node, gpu in (("t", 0), ("t", 1), ("s", 0), ("m", 0))]
     expected = {
         "GPUs": [{"{}": 5}],
@@ -119,11 +119,11 @@ def test_every_panel_of_a_cluster_at_work(scene, dashboard):
         "Ray's CPUs": [by("State", USED=8)],
     }
     assert expected.keys() == queries(dashboard).keys()
-    check(scene, queries(dashboard), expected)
+    check(given, queries(dashboard), expected)
 
 
-def test_the_variables_narrow_it(scene, dashboard):
-    at_work(scene)
+def test_the_variables_narrow_it(given, dashboard):
+    at_work(given)
     expected = {
         "GPUs": [{"{}": 3}],
         "Held": [{"{}": 0.25}],
@@ -131,15 +131,15 @@ def test_the_variables_narrow_it(scene, dashboard):
         "Temperature": [{selector(node=node, gpu=gpu): 60 for node, gpu in (("t", 0), ("t", 1), ("s", 0))}],
         "Use by namespace": [by("namespace", ann=0.25)],
     }
-    check(scene, queries(dashboard, "(train|shared)", "ann"), expected)
+    check(given, queries(dashboard, "(train|shared)", "ann"), expected)
 
 
-def test_pools_at_zero_read_as_zero_and_can_be_chosen(scene, dashboard):
-    scene.node("system", "cpu", None)
+def test_pools_at_zero_read_as_zero_and_can_be_chosen(given, dashboard):
+    given.node("system", "cpu", None)
     zeros = by("pool", train=0, shared=0, mig=0, spare=0)
     totals = [panel["title"] for panel in dashboard["panels"] if panel["type"] == "stat"]
-    check(scene, queries(dashboard), {"GPUs by pool": [zeros, zeros], **dict.fromkeys(totals, ({"{}": 0},))})
-    scene.expect({f"{choices(dashboard)['pool']} * 0": zeros})
+    check(given, queries(dashboard), {"GPUs by pool": [zeros, zeros], **dict.fromkeys(totals, ({"{}": 0},))})
+    given.expect({f"{choices(dashboard)['pool']} * 0": zeros})
 
 
 def choices(dashboard):
@@ -149,9 +149,9 @@ def choices(dashboard):
     return {found[2]: f"group by ({found[2]}) ({found[1]})" for found in asked if found}
 
 
-def test_the_namespaces_on_offer_are_those_that_hold_gpus(scene, dashboard):
-    at_work(scene)
-    scene.expect({choices(dashboard)["namespace"]: by("namespace", ray=1, ann=1, bob=1)})
+def test_the_namespaces_on_offer_are_those_that_hold_gpus(given, dashboard):
+    at_work(given)
+    given.expect({choices(dashboard)["namespace"]: by("namespace", ray=1, ann=1, bob=1)})
 
 
 def test_panels_fill_the_grid_and_do_not_overlap(dashboard):

@@ -1,4 +1,4 @@
-"""Scenes as kube-state-metrics and DCGM's exporter would report them, judged by real promtool."""
+"""InputSeriess as kube-state-metrics and DCGM's exporter would report them, judged by real promtool."""
 
 import shutil
 import subprocess
@@ -26,7 +26,7 @@ def selector(name="", **labels):
     return name + "{" + ",".join(f'{key}="{value}"' for key, value in labels.items()) + "}"
 
 
-class Scene:
+class InputSeries:
     """An hour, a sample a minute. A value is a number, or a function of the minute that may give None."""
 
     def __init__(self, stack, folder):

@@ -19,16 +19,29 @@ import yaml
 from gpuyard.components.addons.teams.checks import checks
 from gpuyard.components.addons.teams.dashboard import teams_dashboard
 from gpuyard.components.addons.teams.queues import API
-from gpuyard.components.addons.teams.status import queue_status
 from gpuyard.components.addons.teams.steps import answers
 from gpuyard.components.deployed import Deployed
-from gpuyard.components.kube import Kube, KubeError, wait_for
+from gpuyard.components.kube import Kube
 from gpuyard.components.sandbox import nodes
 from gpuyard.config import parse
 from support.clusters import pool_of
 from support.command_line import gpuyard
 from support.go_programs import KUBERAY, go_program
 from support.paths import full_mirror
+from support.queued_jobs import (
+    GPU,
+    eventually,
+    holds,
+    jobs,
+    placed,
+    pod,
+    pods,
+    refusal,
+    starts,
+    status,
+    submit,
+    waits,
+)
 from support.report import GONE, edited
 from support.stand_ins.kueue_chart import NAME, add_templates
 from support.stand_ins.kueue_node import sandbox_with_kueue
@@ -36,8 +49,6 @@ from support.upstream import build_data_mirror
 
 pytestmark = pytest.mark.engine
 
-PATIENCE = 300
-GPU = "nvidia.com/gpu"
 ANN, BO, CY = (f"{name}@example.com" for name in ("ann", "bo", "cy"))
 POOLS = {
     "cpu": {"count": 1, "cpus": 16, "memoryGiB": 64},
@@ -88,10 +99,6 @@ def empty_queues(world):
     assert eventually(lambda: not world.kube.items("/api/v1/pods", labelSelector="test"))
 
 
-def eventually(probe):
-    return wait_for(probe, PATIENCE)
-
-
 def let_pods_end(world, may):
     world.plane.set_nodes(nodes.describe(LAYOUT, 0 if may else 10**6))
 
@@ -100,69 +107,6 @@ def signed_in(world, member):
     result = gpuyard("access", member, "--hours", "2", cwd=world.project.folder)
     assert result.returncode == 0, result.output
     return Kube((world.project.folder / f"{member}.kubeconfig").read_text())
-
-
-def jobs(team):
-    return f"/apis/batch/v1/namespaces/team-{team}/jobs"
-
-
-def pods(team):
-    return f"/api/v1/namespaces/team-{team}/pods"
-
-
-def pod(name, gpus, pool=None, **metadata):
-    """As a user writes it: with no queue label and no toleration."""
-    container = {"name": "main", "image": "x", "resources": {"limits": {GPU: gpus}}}
-    spec = {
-        "restartPolicy": "Never",
-        "containers": [container],
-        "nodeSelector": pool and {"gpuyard.io/pool": pool},
-    }
-    return {"metadata": {"name": name, "labels": {"test": name}, **metadata}, "spec": spec}
-
-
-def submit(member, team, name, count, gpus, pool="big", priority=None):
-    labels = {"kueue.x-k8s.io/priority-class": priority} if priority else {}
-    spec = {"parallelism": count, "completions": count, "template": pod(name, gpus, pool)}
-    return member.create(jobs(team), {"metadata": {"name": name, "labels": labels}, "spec": spec})
-
-
-def pods_of(world, name):
-    return world.kube.items("/api/v1/pods", labelSelector=f"test={name}")
-
-
-def placed(world, name):
-    return [pool_of(world.kube, each) for each in pods_of(world, name) if each["spec"].get("nodeName")]
-
-
-def starts(world, name, count):
-    return eventually(lambda: len(placed(world, name)) == count)
-
-
-def status(kube, team):
-    return queue_status(kube, team)[1][0]
-
-
-def holds(world, team, gpus):
-    """The team's line for the pool `big`, once it counts this many GPUs."""
-    return eventually(lambda: (big := status(world.kube, team)["shares"][0])["used"] == gpus and big)
-
-
-def waits(world, team, name, words):
-    """Whether Kueue has turned the job down for this reason, and it has no pod."""
-
-    def reasons():
-        return [job["reason"] for job in status(world.kube, team)["waiting"] if job["job"] == f"Job/{name}"]
-
-    assert eventually(lambda: any(words in reason for reason in reasons())), reasons()
-    return eventually(lambda: not pods_of(world, name))
-
-
-def refusal(action, *args):
-    with pytest.raises(KubeError) as raised:
-        action(*args)
-    assert raised.value.status in (401, 403), raised.value
-    return str(raised.value)
 
 
 def test_a_team_borrows_idle_gpus_and_gives_them_back_to_the_share(world):
