@@ -6,8 +6,8 @@ from gpuyard.components import addons
 from gpuyard.config import targets
 from support.paths import ROOT
 
-# Keys that are also words of Kubernetes, Helm or a command's JSON. And `up` and `rehearse` run a sandbox.
-COMMON_WORDS = {"charts", "kind", "sandbox", "teams", "volumes"}
+# Keys that are also words of Kubernetes, Helm, a record or JSON output. And `up` runs a sandbox.
+COMMON_WORDS = {"charts", "gpu", "kind", "sandbox", "teams", "volumes"}
 
 
 def nodes_in(folder, kind):
