@@ -59,7 +59,7 @@ def attempt(check: Check) -> Finding:
 
 @dataclass
 class Findings:
-    """Text is printed as each check ends. JSON is printed at the end, in the order of the checks."""
+    """What the checks found. Text is printed as each ends, and JSON at the end, in the checks' order."""
 
     as_json: bool
     found: list[Finding] = field(default_factory=list)

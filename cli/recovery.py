@@ -31,7 +31,7 @@ class Recovery:
 
 
 def recover(pulumi: Pulumi) -> Recovery:
-    """`pulumi` runs the CLI on one stack, and takes `subprocess.run`'s arguments."""
+    """Clear a stack's cut-off operations. `pulumi` runs the CLI on it, with `subprocess.run`'s arguments."""
     stored, done = json.loads(_output(pulumi, "stack", "export")), Recovery()
     # A stack that has never been written to has no deployment.
     pending = (stored["deployment"] or {}).get("pending_operations") or []

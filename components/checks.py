@@ -12,7 +12,7 @@ PROGRESS_SECONDS = 15
 
 
 class Concern(Exception):
-    """Worth knowing, and no reason for `up` to fail."""
+    """A check's finding that is worth knowing, and no reason for `up` to fail."""
 
 
 class Skipped(Exception):

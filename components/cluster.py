@@ -96,7 +96,7 @@ def kubernetes_provider(
     identity: pulumi.Input[str] | None,
     opts: pulumi.ResourceOptions,
 ) -> k8s.Provider:
-    """`identity` changes only when the cluster is a new one, and then everything in it is made again."""
+    """A cluster's provider. A new `identity` means a new cluster, in which everything is made again."""
     import pulumi_kubernetes as k8s
 
     return k8s.Provider(

@@ -22,7 +22,7 @@ _CRD_FILE = re.compile(r"[^/]+(/charts/[^/]+)*/crds/[^/]+\.yaml")
 
 
 class ChartCrdsStep(Step):
-    """It never deletes them: that would delete every object of their kinds, users' own included."""
+    """Applies a chart's CRDs. It never deletes them: users' own objects of their kinds would go too."""
 
     inputs = ("kubeconfig", "chart", "version", "repository")
 

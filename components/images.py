@@ -63,7 +63,7 @@ def full_name(image: str) -> str:
 
 
 def images_of(stack: Stack) -> Images:
-    """Call it in the project's folder. It needs the stack's charts, and no cluster."""
+    """A stack's images. Call it in the project's folder. It needs the stack's charts, and no cluster."""
     # Only the encrypted values are unknown, and not all those beside them.
     stack = stack.model_copy(update={"secret_sections": frozenset()})
     found, resources = Images(), record(lambda: deploy(stack)).resources

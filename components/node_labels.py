@@ -10,7 +10,7 @@ from .kube import Kube, KubeError, label_selector
 
 
 class NodeLabelsStep(Step):
-    """It touches only the labels that it was given, now or before."""
+    """Labels the selected nodes. It touches only the labels that it was given, now or before."""
 
     inputs = ("kubeconfig", "selector", "labels")
 

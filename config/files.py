@@ -45,7 +45,7 @@ class StackFile:
         return stack.model_copy(update={"encrypted": sealed}) if sealed else stack
 
     def as_old(self) -> "StackFile":
-        """Without its budget, so that the edit which brings a stack back within it can be reported."""
+        """The file without its budget, so that the edit that brings a stack within it can be reported."""
         return replace(
             self, config={key: value for key, value in self.config.items() if key != "gpuyard:budget"}
         )

@@ -22,7 +22,7 @@ ZONE_LABEL = "topology.kubernetes.io/zone"
 
 @dataclass(frozen=True)
 class Node:
-    """Every amount is allocatable: the kernel's and the kubelet's parts are off, and DaemonSets' are not."""
+    """A node's allocatable room: the kernel's and the kubelet's parts are off, and DaemonSets' are not."""
 
     millicpus: int
     mib: int

@@ -13,7 +13,7 @@ _SECRET_ONLY_WITH = {"kubeconfig": ":", "url": "@"}
 
 
 def plain_secret_warnings(stack: Stack) -> Iterator[str]:
-    """Pulumi encrypts a section whole once any of it is secret."""
+    """Warnings of secrets in plain text. Pulumi encrypts a section whole once any of it is secret."""
     for key in (*SECTIONS, *stack.outside_sections):
         if key not in stack.secret_sections:
             for path in map(key_name, _secrets(stack.section(key), (key,))):

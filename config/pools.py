@@ -23,7 +23,7 @@ Toleration = dict[str, str]
 
 
 def gpu_taint() -> Taint:
-    """EKS and the device plugin's chart both mishandle this taint when it has no value."""
+    """The taint of GPU pools. EKS and the device plugin's chart both mishandle it when it has no value."""
     return Taint(key=GPU_RESOURCE, value="present")
 
 

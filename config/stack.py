@@ -40,7 +40,7 @@ Mirror = Annotated[
 
 
 class Stack(Model):
-    """Made by `parse` or `load_file`, which pick the target's own models and report every problem."""
+    """A checked stack. `parse` and `load_file` make one, with the target's own models."""
 
     cluster: ClusterSettings
     pools: dict[str, PoolSettings] = Field(default_factory=dict)

@@ -63,7 +63,7 @@ class Inputs:
 
     @cached_property
     def stack(self) -> Stack:
-        """Without the GPU check: it executes nothing here, and would wait long for a pod that is unplaced."""
+        """The stack without its GPU check, which would run nothing, and wait long for an unplaced pod."""
         with chdir(self.project):
             stack = parse(self.config, secrets=self.secrets, folder=Path(self.project))
         check = stack.gpu.check.model_copy(update={"enabled": False})

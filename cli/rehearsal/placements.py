@@ -78,7 +78,7 @@ class Placements:
             self.nodes_used[pool.name] = max(self.nodes_used.get(pool.name, 0), used)
 
     def pass_stuck_hooks(self) -> None:
-        """Helm waits for a hook's Job whatever it is told. One that fits nowhere is noted, and passed."""
+        """Note and finish each hook's Job that fits nowhere. Helm would wait for it, whatever it is told."""
         now, waiting = time.monotonic(), self._waiting_jobs()
         self._hook_since = {_uid(pod): self._hook_since.get(_uid(pod), now) for pod in waiting}
         if any(now - since > STUCK_SECONDS for since in self._hook_since.values()):

@@ -27,7 +27,7 @@ def release_order(changes: list[Change]) -> dict[str, set[str]]:
 
 
 def flowchart(changes: list[Change]) -> list[str]:
-    """No lines where there is no release, or too much to draw. A deleted release stands apart."""
+    """Mermaid's lines, with deleted releases apart. None where there is no release, or too much to draw."""
     releases = sorted((c for c in changes if c.resource.type == RELEASE), key=lambda c: c.resource.urn)
     order = release_order(changes)
     if not 0 < len(releases) <= MAX_RELEASES or sum(map(len, order.values())) > MAX_EDGES:

@@ -60,7 +60,7 @@ class Scope:
         return {**self.user_tags, CLUSTER_TAG: self.cluster, **named}
 
     def inherited_tags(self, part: str | None = None) -> dict[str, str]:
-        """For what AWS makes on the stack's behalf, which the provider's default tags never reach."""
+        """Tags for what AWS makes on the stack's behalf, which the provider's default tags never reach."""
         return self.account.default_tags | self.tags(part)
 
     def name_prefix(self, purpose: str) -> str:

@@ -59,7 +59,7 @@ class Vpc:
         return subnets
 
     def s3_endpoint(self, tables: list[aws.ec2.RouteTable]) -> aws.ec2.VpcEndpoint:
-        """It is free, and keeps data sets and ECR's layers off the NAT gateway's bill."""
+        """A free gateway to S3, which keeps data sets and ECR's layers off the NAT gateway's bill."""
         scope = self._scope
         return aws.ec2.VpcEndpoint(
             f"{scope.name}-s3",

@@ -30,7 +30,7 @@ class Edit:
 
 
 def edits_between(old: dict[str, Any], new: dict[str, Any], hidden: Iterable[KeyPath] = ()) -> list[Edit]:
-    """`hidden` are the paths of secret or unknown values that are known to change."""
+    """Each value that differs. `hidden` are the paths of secret or unknown ones that are known to."""
     edits = list(_edits(_readable(old), _readable(new), (), masked=False))
     seen = {edit.path for edit in edits}
     for pattern in hidden:

@@ -144,7 +144,7 @@ def step_of(resource: Planned) -> Step | None:
 
 
 def provider_rules(resource: Planned) -> tuple[str, ...] | None:
-    """None for a type whose rules are not known here."""
+    """The inputs whose change replaces the resource. None for a type whose rules are not known here."""
     package, module, kind = resource.type.split(":")
     if step := step_of(resource):
         return step.replaced_by

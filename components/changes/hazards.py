@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class Kind(StrEnum):
-    """From the gravest down."""
+    """What a hazard puts at risk, from the gravest down."""
 
     CLUSTER = "cluster"
     SERVER = "server"

@@ -18,7 +18,7 @@ ASK_SECONDS = 15
 
 
 class LiveCluster:
-    """Each method returns None where the cluster cannot be asked, and the report then goes on without it."""
+    """The deployed cluster. Where it cannot be asked each method returns None, and the report goes on."""
 
     def __init__(self, export: Callable[[], str]) -> None:
         """`export` returns the output of `pulumi stack export --show-secrets`. It is called once at most."""

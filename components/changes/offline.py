@@ -134,7 +134,7 @@ class _Engine:
     changes: dict[str, Change] = field(default_factory=dict)
 
     def step(self, new: Planned) -> Change:
-        """Call it after the steps of all that `new` depends on."""
+        """What happens to one resource. Call it after the steps of all that `new` depends on."""
         old = self.before.get(new.urn)
         if old is None:
             return Change(Op.CREATE, None, new)

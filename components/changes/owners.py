@@ -11,14 +11,14 @@ from .hazards import Hazards
 
 
 class Owners:
-    """It knows the add-ons of the stacks, every target, and whatever a user's program has defined."""
+    """The stacks' add-ons, every target, and whatever a user's program has defined, by type."""
 
     def __init__(self, *stacks: Stack | None) -> None:
         named = [kind for stack in stacks for kind in registry.addons_of(stack)]
         self._kinds = {kind.type_token(): kind for kind in (*_subclasses(Component), *named)}
 
     def of(self, resource: Planned) -> Hazards:
-        """Nothing is declared for a resource with no owner, or with one whose class is gone."""
+        """What a resource's owner declares: nothing if it has none, or if the owner's class is gone."""
         token = owner(resource) or ""
         if token not in self._kinds and (name := token.removeprefix(TARGETS).lower()) in targets.NAMES:
             self._kinds[token] = clusters.target(name)

@@ -23,7 +23,7 @@ def moved(old: Stack, new: Stack) -> Iterator[str]:
 
 
 def hazards(context: Context) -> Iterator[Hazard]:
-    """Pulumi takes a resource to be the same whichever account its provider signs in to."""
+    """Edits that may point a provider at another account, where Pulumi takes resources to be the same."""
     existing = [change.old for change in context.diff.changes if change.old and not change.ends]
     packages = {resource.type.partition(":")[0] for resource in existing}
     by_default = {

@@ -10,7 +10,7 @@ _CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`).+?(?<!`)\1(?!`)")
 
 
 def one_line(text: str, limit: int = MAX_LINE) -> str:
-    """With no line break, escape sequence or change of direction in it."""
+    """The text, cut short, with no line break, escape sequence or change of direction in it."""
     shown = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text[:limit])
     return shown if len(text) <= limit and len(shown) <= limit else f"{shown[:limit]}..."
 

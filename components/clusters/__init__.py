@@ -6,6 +6,6 @@ from ..cluster import Target
 
 
 def target(name: str) -> type[Target]:
-    """Only the stack's own target is imported, so a stack pays for no other's SDK."""
+    """The target of this name. It alone is imported, so a stack pays for no other's SDK."""
     found: type[Target] = import_module(f"{__name__}.{name}").TARGET
     return found

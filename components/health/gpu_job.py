@@ -9,7 +9,7 @@ NOBODY = 65534
 
 
 def check_job(pool: Pool, namespace: str, image: str, runtime_class: str | None) -> dict[str, Any]:
-    """On a pool without GPUs it only shows that a pod starts."""
+    """A Job that runs a CUDA kernel on the pool. Without GPUs, it only shows that a pod starts."""
     labels = {"app.kubernetes.io/name": "gpuyard-check", POOL_LABEL: pool.name}
     probe = files(__package__).joinpath("cuda_probe.py").read_text()
     # A Jetson's device files belong to its `video` and `render` groups, whose ids vary.

@@ -26,7 +26,7 @@ class Kubeconfig:
 
     @classmethod
     def load(cls, given: str | None) -> "Kubeconfig":
-        """`given` is a path or the text itself. Without it, the files that kubectl would read."""
+        """The kubeconfig at a path or in a text. Without either, the files that kubectl would read."""
         merged = cls()
         if given and ("\n" in given or given.lstrip().startswith("{")):
             merged._add(given, Path.cwd())

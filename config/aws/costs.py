@@ -44,7 +44,7 @@ class Estimate:
         self.item(name, self._monthly(usage), idle, idle if peak is None else peak)
 
     def item(self, name: str, each: Price | None, idle: int, peak: int) -> None:
-        """`each` is for a month. None of a thing costs nothing, even where its price is not known."""
+        """Add a line, at `each` a month. None of a thing costs nothing, even where its price is not known."""
 
         def total(count: int) -> float | None:
             return round(each.dollars * count, 2) if each else None if count else 0

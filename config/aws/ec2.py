@@ -67,7 +67,7 @@ def demands(stack: Stack) -> Iterator[Demand]:
 
 
 def problems(settings: Ec2Cluster, stack: Stack, taken: Iterable[str]) -> Iterator[Problem]:
-    """`taken` are the cluster's own ranges, for pods and Services."""
+    """What is wrong with the EC2 settings. `taken` are the cluster's own ranges, for pods and Services."""
     pools, account = ec2_pools(stack), Account.of(stack)
     for name, pool in stack.pools_as(Ec2Pool).items():
         if name in pools:

@@ -18,7 +18,7 @@ _ID = r"(ami|cr|subnet)-0123456789abcdef0"
 
 
 def placeholders(stack: Stack) -> Iterator[Problem]:
-    """`plan` warns of these, so that examples can be planned. `up` and `doctor` refuse them."""
+    """The stack's example values. `plan` only warns of them, and `up` and `doctor` refuse them."""
     for cidr in getattr(stack.cluster, "allowed_cidrs", ()):
         if any(map(IPv4Network(cidr).subnet_of, RANGES)):
             cure = "Give your own address, which `curl https://checkip.amazonaws.com` prints."

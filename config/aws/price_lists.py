@@ -45,7 +45,7 @@ def read_offer(offer: str, lines: Iterable[str], region: str, source: str) -> Pr
 
 
 def joined(lists: list[PriceList]) -> PriceList:
-    """With the date of the one that prices the instances."""
+    """Several services' prices in one list, with the date of the one that prices the instances."""
     main = max(lists, key=lambda prices: len(prices.instances))
     return main.model_copy(update={"services": {k: v for each in lists for k, v in each.services.items()}})
 

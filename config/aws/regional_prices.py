@@ -37,7 +37,7 @@ class RegionalPrices:
         return Price(self.home.instances[name] * factor, True)
 
     def service(self, usage: str, *, varies: bool) -> Price | None:
-        """One that `varies` by region is taken to do so as CPU types do, and never to be cheaper."""
+        """A service's price. One that `varies` by region is taken to follow CPU types, but only upwards."""
         if self.own and usage in self.own.services:
             return Price(self.own.services[usage], False)
         if not self.home or usage not in self.home.services:

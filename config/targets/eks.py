@@ -118,7 +118,7 @@ class EksCluster(ClusterSettings):
 
     @property
     def public_cidrs(self) -> list[str]:
-        """None at all means that the API has no public address."""
+        """The public ranges that may reach the API. With none at all, it has no public address."""
         return sorted(cidr for cidr in self.allowed_cidrs or ["0.0.0.0/0"] if not is_private(cidr))
 
     @property

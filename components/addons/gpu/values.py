@@ -70,7 +70,7 @@ def mig_layouts(gpus: Sequence[Gpu]) -> str:
 
 
 def device_plugin_values(pools: Sequence[Pool], supply: GpuSupply, version: str | None = None) -> Values:
-    """`version` is the chart's, where the stack gives one."""
+    """The device plugin's Helm values. `version` is the chart's, where the stack gives one."""
     values: Values = {
         "tolerations": daemon_tolerations(pools),
         # By pool, not by discovered labels: with none of those the plugin has no pods, and nothing says so.
@@ -98,7 +98,7 @@ def device_plugin_values(pools: Sequence[Pool], supply: GpuSupply, version: str 
 
 
 def operator_values(pools: Sequence[Pool], supply: GpuSupply, version: str | None = None) -> Values:
-    """`version` is the chart's, where the stack gives one."""
+    """GPU Operator's Helm values. `version` is the chart's, where the stack gives one."""
     gpus = [pool.gpu for pool in pools if pool.gpu]
     values: Values = {
         "driver": {"enabled": not supply.driver_on_host},

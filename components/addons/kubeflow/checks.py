@@ -39,7 +39,7 @@ def login_page(stack: Deployed) -> str:
 
 
 def follow(gateway: str, host: str) -> str:
-    """`host` is the name that users know the gateway by. No other host is ever visited."""
+    """Where a visitor ends up. `host` is users' name for the gateway, and no other host is visited."""
     path = "/"
     with loopback_session() as session:
         for _ in range(MAX_HOPS):

@@ -27,7 +27,7 @@ def form_settings(
     ticked: Sequence[str],
     image: Callable[[str], str] = str,
 ) -> Values:
-    """`ticked` are the labels of a new notebook's PodDefaults. `image` gives what replaces a stock image."""
+    """The form's fields. `ticked` are its PodDefaults' labels, and `image` replaces a stock image."""
     gpu_pools = [pool for pool in pools if pool.gpu]
     stock = (*GPU_NOTEBOOKS, *CPU_NOTEBOOKS) if gpu_pools else CPU_NOTEBOOKS
     images = list(dict.fromkeys((*settings.images, *map(image, stock))))

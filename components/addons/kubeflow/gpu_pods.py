@@ -69,7 +69,7 @@ def _pod(pools: Sequence[Pool], runtime_class: str | None, image: str) -> Object
 
 
 def runtime_class_policy(runtime_class: str) -> Iterator[Object]:
-    """Neither the notebook form, a PodDefault nor a pipeline step can name a RuntimeClass."""
+    """A policy that gives GPU pods the RuntimeClass. No notebook form, PodDefault or step can name one."""
     api = "admissionregistration.k8s.io/v1"
     asks = f"has(c.resources) && has(c.resources.limits) && '{GPU_RESOURCE}' in c.resources.limits"
     patch = f'[JSONPatch{{op: "add", path: "/spec/runtimeClassName", value: {json.dumps(runtime_class)}}}]'

@@ -23,7 +23,7 @@ def _issuer(settings: KubeflowSettings) -> str:
 def dex_values(
     settings: KubeflowSettings, client_secret: pulumi.Input[str], hashes: Mapping[str, pulumi.Input[str]]
 ) -> Values:
-    """`hashes` are those of the users' passwords, by email address."""
+    """Dex's Helm values. `hashes` are those of the users' passwords, by email address."""
     slots: Values = {"client": encoded({"OIDC_CLIENT_ID": CLIENT_ID, "OIDC_CLIENT_SECRET": client_secret})}
     if settings.oidc:
         slots |= {

@@ -12,7 +12,7 @@ BCRYPT_COST = 10
 
 
 class PasswordStep(SecretStep):
-    """Every hash has a new salt, so it is made once and kept with the password."""
+    """Makes a password and its hash, which is kept since every hash has a new salt."""
 
     def apply(self, inputs: Props, previous: Props | None) -> Props:
         import bcrypt
@@ -22,7 +22,7 @@ class PasswordStep(SecretStep):
 
 
 class Password(dynamic.Resource, module="gpuyard", name="Password"):
-    """`pulumi up --replace <urn>` rotates it."""
+    """A user's generated password. `pulumi up --replace <urn>` rotates it."""
 
     value: pulumi.Output[str]
     hash: pulumi.Output[str]

@@ -64,7 +64,7 @@ def matches(obj: Object, *targets: str) -> bool:
 
 
 def to_json(value: Any) -> str:
-    """Helm reads this as YAML, which has no escapes for half a character."""
+    """Compact JSON in UTF-8. Helm reads it as YAML, which has no escapes for half a character."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 

@@ -30,7 +30,7 @@ def ticked_labels(settings: KubeflowSettings, ray_env: RayEnv) -> list[str]:
 def user_values(
     settings: KubeflowSettings, email: str, user: User, ray_env: RayEnv, pools: Sequence[Pool] = ()
 ) -> Values:
-    """`ray_env` is empty when there is no Ray."""
+    """The Helm values of one user's release. `ray_env` is empty when there is no Ray."""
     values: Values = {
         "keepData": not settings.delete_data,
         "data": keyed(_namespace(email, user), _profile(email, user, pools)),

@@ -15,7 +15,7 @@ Rule = dict[str, Any]
 
 
 def gpu_rules(pools: Sequence[Pool], settings: MonitoringSettings) -> dict[str, Any]:
-    """One group, since Prometheus keeps order only within one."""
+    """A PrometheusRule's spec. It has one group, since Prometheus keeps order only within one."""
     text = Template(Path(__file__).with_name("rules.yaml").read_text()).safe_substitute(
         IDLE_PERCENT=f"{settings.alerts.idle_percent:g}", IDLE_MINUTES=settings.alerts.idle_minutes
     )

@@ -27,7 +27,7 @@ def _monitor(metrics: Metrics) -> Object:
 
 
 def private_policy() -> Object:
-    """Neither has a sign-in, and anyone who reaches Alertmanager can silence an alert."""
+    """A NetworkPolicy's spec that closes Prometheus and Alertmanager, since neither has a sign-in."""
     servers = {"key": "app.kubernetes.io/name", "operator": "In", "values": ["alertmanager", "prometheus"]}
     neighbours = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": NAMESPACE}}}
     return {

@@ -19,7 +19,7 @@ METRICS_PORTS = (HEAD_PORTS["metrics"], 44217, 44227)
 
 
 def client_env(settings: RaySettings, token: Token, namespace: str = NAMESPACE) -> dict[str, str | Token]:
-    """With these, neither `ray.init()` nor the Jobs API's client needs an argument."""
+    """The variables with which neither `ray.init()` nor the Jobs API's client needs an argument."""
     host = f"{HEAD_SERVICE}.{namespace}.svc"
     return {
         "RAY_ADDRESS": f"ray://{host}:{HEAD_PORTS['client']}",

@@ -25,7 +25,7 @@ _SUBMITTER = {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": 
 
 
 def operators(gates: Collection[str] = ()) -> dict[str, Operator]:
-    """`gates` are the feature gates that the stack turns on."""
+    """What KubeRay makes of each kind. `gates` are the feature gates that the stack turns on."""
     return {f"ray.io/{kind}": partial(_workload, gates) for kind in _NAME_LENGTHS}
 
 

@@ -36,7 +36,7 @@ def head_demand(head: RayHead) -> Demand:
 
 
 def worker_size(pool: Pool, head: RayHead) -> WorkerSize:
-    """One worker takes a node's whole cards, or one slice or MIG instance: a process can use only one."""
+    """A worker of a node's whole cards, or of one slice or MIG instance: a process can use only one."""
     shared = pool.gpu is not None and (pool.gpu.mig is not None or pool.gpu.time_slicing > 1)
     per_node = pool.gpu.allocatable if pool.gpu and shared else 1
     gpus = pool.gpu.allocatable // per_node if pool.gpu else 0

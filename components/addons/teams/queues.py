@@ -112,7 +112,7 @@ def cohort_spec(stack: Stack) -> Object:
 
 
 def cluster_queue_spec(stack: Stack, name: str, team: TeamSettings) -> Object:
-    """It counts pods too: Kueue 0.19 never admits a job with a part, like Ray's head, that has no flavor."""
+    """A team's queue. It counts pods too, or Kueue 0.19 never admits a part with no GPU, like Ray's head."""
     pods = {"name": ANY_NODE, "resources": [{"name": "pods", "nominalQuota": ALL_PODS}]}
     return {
         "cohortName": COHORT,

@@ -109,7 +109,7 @@ def _waiting(kube: Kube, namespace: str) -> list[Waiting] | None:
 
 
 def why_waiting(workload: Object, pending_pods: list[Object]) -> str | None:
-    """None for a workload that runs, or has ended."""
+    """Why a workload has not started. None for one that runs, or has ended."""
     if is_true(workload, "Finished"):
         return None
     if is_true(workload, "Admitted"):

@@ -22,7 +22,7 @@ _MUTATING_WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfi
 
 
 class KueueReadyStep(Step):
-    """Helm's wait ends when Kueue's pod is ready, which is before the API server can reach its webhooks."""
+    """Waits until the API server reaches Kueue's webhooks, which is later than Helm's wait ends."""
 
     inputs = ("kubeconfig",)
 

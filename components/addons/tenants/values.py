@@ -12,7 +12,7 @@ from ..gpu.values import operator_values
 
 
 def quota(tenant: TenantSettings, pools: Sequence[Pool] = ()) -> dict[str, str]:
-    """Not the chart's own, which comes with a cap of 20 pods and a default memory limit of 512 MiB."""
+    """A tenant's limits. The chart's own would cap it at 20 pods, each with 512 MiB by default."""
     return {**gpu_quota(tenant.gpus, pools), **tenant.quota}
 
 
@@ -23,7 +23,7 @@ def vcluster_values(
     selector: Mapping[str, str],
     runtime_class: str | None,
 ) -> Values:
-    """`pools` are those that the tenant may use, and `selector` marks their nodes if it is held to them."""
+    """A vCluster's Helm values. It may use `pools`, whose nodes `selector` marks if it is held to them."""
     values: Values = {
         "controlPlane": {
             "distro": {
@@ -63,7 +63,7 @@ def own_label(tenant: str) -> dict[str, str]:
 
 
 def enforced_tolerations(pools: Sequence[Pool]) -> list[Toleration]:
-    """Every pod of a held tenant runs on its pools, DNS included, so each must get past their taints."""
+    """What each pod of a held tenant is given, since all of them run on its pools, DNS included."""
     only_gpus = all(pool.gpu for pool in pools)
     return [each for each in tolerations(pools) if only_gpus or each["key"] != GPU_RESOURCE]
 

@@ -32,7 +32,7 @@ class VolumeHoldStep(Step):
 
 
 class VolumeHold(dynamic.Resource, module="gpuyard", name="VolumeHold"):
-    """It must depend on the `VCluster`, so that it is removed first."""
+    """Keeps a tenant's volume when it is removed. It must depend on the `VCluster`, so as to go first."""
 
     def __init__(
         self,

@@ -25,7 +25,7 @@ def _sources(stack: Stack) -> list[Source]:
 
 
 class Volumes(Addon):
-    """It makes no claim in a namespace that the stack makes. Whoever makes that asks, with `claims_in`."""
+    """The drivers, volumes and claims. Whoever makes a namespace asks for its claims, with `claims_in`."""
 
     key = section = "volumes"
     footprint = staticmethod(drivers.footprint)

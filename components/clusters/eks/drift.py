@@ -16,7 +16,7 @@ Expected = Mapping[str, tuple[Any, Callable[[Any], Any]]]
 
 
 class DriftChecks:
-    """Each check fails the run with the cure. A preview makes none, since its updates are yet to come."""
+    """Checks that fail a run with the cure. A preview makes none, since its updates are yet to come."""
 
     def __init__(self, scope: Scope) -> None:
         self._scope, self._opts = scope, pulumi.InvokeOutputOptions(parent=scope.parent)

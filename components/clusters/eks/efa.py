@@ -46,7 +46,7 @@ def security_group(scope: Scope, vpc_id: pulumi.Input[str]) -> EfaGroup:
 
 
 def placement_group(scope: Scope, pool: str, zone: str) -> aws.ec2.PlacementGroup:
-    """It is named for its zone, since one that has instances cannot serve another."""
+    """A pool's placement group, named for its zone since one that has instances cannot serve another."""
     return aws.ec2.PlacementGroup(
         f"{scope.name}-{pool}",
         name=f"{scope.cluster}-{pool}-{zone}",

@@ -54,7 +54,7 @@ def user_data(pool: Pool, settings: EksPool, joining: Joining | None, *, restric
 
 
 def kubelet_flags(pool: Pool) -> list[str]:
-    """For a custom image EKS adds labels and taints only after the node has joined, and pods have landed."""
+    """Labels and taints for a custom image, which EKS would add only once pods have landed there."""
     flags = ["--node-labels=" + ",".join(f"{key}={value}" for key, value in sorted(pool.labels.items()))]
     if pool.taints:
         flags.append("--register-with-taints=" + ",".join(sorted(map(str, pool.taints))))

@@ -15,7 +15,7 @@ ANSWER_SECONDS, READY_SECONDS = 60, 600
 
 
 class KindNodesStep(Step):
-    """It touches only the labels and taints that it was given, now or before, and kubeadm's own taint."""
+    """Marks the nodes. It touches only the labels and taints that it was ever given, and kubeadm's taint."""
 
     inputs = ("kubeconfig", "nodes", "gpus")
 

@@ -32,7 +32,7 @@ def host_script(stack: Stack) -> str:
 
 
 def cluster_script(shape: Shape, kind: str) -> str:
-    """`kind` is the program's path, or empty for the script to find one."""
+    """The script that makes and deletes the cluster. `kind` is the program's path, or empty to find one."""
     return _script(
         "cluster",
         config=shape.config(),
@@ -44,7 +44,7 @@ def cluster_script(shape: Shape, kind: str) -> str:
 
 
 def access_script() -> str:
-    """Without the common part: a change here leaves the kubeconfig unknown in a preview."""
+    """The kubeconfig's script. It has no common part, since any edit leaves that unknown in a preview."""
     return f"set -euo pipefail\n{_text('access')}"
 
 

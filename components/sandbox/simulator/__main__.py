@@ -1,3 +1,5 @@
+"""The simulator's process. It serves the sandbox in the given folder until that is gone."""
+
 import json
 import logging
 import sys
@@ -14,7 +16,7 @@ TICK_SECONDS = 0.1
 
 
 def withdraw_aggregated_apis(kube: Kube, services: View) -> None:
-    """No pod serves them, and one that is down breaks discovery and the deletion of namespaces."""
+    """Delete aggregated APIs. No pod serves them, which breaks discovery and the deletion of namespaces."""
     for service in services.objects():
         if service["spec"].get("service"):
             kube.delete(f"{services.path}/{service['metadata']['name']}")

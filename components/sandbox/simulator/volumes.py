@@ -12,7 +12,7 @@ SELECTED = "volume.kubernetes.io/selected-node"
 
 
 def provision(kube: Kube, claims: View, volumes: View, nodes: View, topology: Mapping[str, str]) -> None:
-    """`topology` has the node label that each provisioner ties its volumes to."""
+    """Make and delete volumes. `topology` has the node label that each provisioner ties its volumes to."""
     existing = {volume["metadata"]["name"]: volume for volume in volumes.objects()}
     for claim in claims.objects():
         name = f"pvc-{claim['metadata']['uid']}"
