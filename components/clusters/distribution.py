@@ -90,6 +90,7 @@ class Distribution(Target):
     def build(self, name: str, stack: Stack, charts: ChartSource) -> Cluster:
         from ..hosts.cluster import ClusterResources
         from ..hosts.host import HostResources, uninstaller
+        from ..hosts.pacing import catch_up
 
         vms: Any = self.facts.ec2 and _ec2_hosts().build(self, stack, self.facts.ec2)
         machines, outputs = (vms.machines, vms.outputs) if vms else (self.facts.machines, {})
@@ -101,15 +102,17 @@ class Distribution(Target):
             else:
                 server, gpu = context.roles[machine.pool] == "server", bool(context.pools[machine.pool].gpu)
                 hosts.append(HostResources(context, machine, setup(server=server, gpu=gpu)))
+                catch_up(len(hosts), hosts[-1].facts)
         cluster = ClusterResources(context, hosts, self.fixed(), self.kubeconfig_file, self.facts.has_state)
         for host in cluster.servers:
             cluster.install(host)
         network = self.pod_network(cluster.servers[0], cluster.provider, charts)
         for host in cluster.servers:
             host.add_node(*network)
-        for host in cluster.workers:
+        for count, host in enumerate(cluster.workers, 1):
             cluster.install(host, *(server.node for server in cluster.servers))
             host.add_node()
+            catch_up(count, host.node.urn)
         return Cluster(
             provider=cluster.provider,
             kubeconfig=cluster.control.kubeconfig,

@@ -15,7 +15,7 @@ from .machine import Machine
 from .nodes import Enrolment, Node
 from .probe import Facts, driver_values, host_values, probe_script, probe_values
 from .remote import command_line, connection, run, secret_stdin
-from .scripts import command, script
+from .scripts import assignments, command, script
 
 # Building a driver on a slow machine, after waiting for its first boot's updates.
 PREPARE_SECONDS = 3600
@@ -147,7 +147,7 @@ class HostResources:
             f"{self.name}-prepare",
             self.machine,
             self.context.opts(*after),
-            create=command("prepare", text, values | {"DEADLINE": PREPARE_SECONDS}),
+            create=command("prepare", text, values | {"DEADLINE": PREPARE_SECONDS}, pack=True),
             stdin=secret_stdin(
                 registries.proxy_values(settings) | words | setup.share(setup.confidential, prepare=True)
             ),
@@ -162,7 +162,6 @@ class HostResources:
                 "DEADLINE": 2 * settings.join_timeout_seconds + settings.drain_timeout_seconds + 1800,
                 "JOIN_TIMEOUT": settings.join_timeout_seconds,
                 "DRAIN_TIMEOUT": settings.drain_timeout_seconds,
-                "UNINSTALL": "#!/bin/bash\n" + script("uninstall", f"{setup.scripts}_uninstall"),
             }
         )
         secret, fetch = setup.share(setup.confidential, prepare=False), []
@@ -170,17 +169,17 @@ class HostResources:
             values |= setup.sources
             secret |= registries.proxy_values(settings)
             fetch = ["download", setup.fetch]
-        text = script(
-            "common", "change", "authorities", "data", *fetch, "install", f"{setup.scripts}_install"
-        )
+        parts = ("common", "change", "authorities", "data", *fetch, "install", f"{setup.scripts}_install")
+        uninstall = "#!/bin/bash\n" + script("uninstall", f"{setup.scripts}_uninstall")
+        text = "\n".join([*assignments({"UNINSTALL": uninstall}), script(*parts)])
         late = {"CLUSTER_ID": self.context.identity.value, "ADDRESS": self.machine.address}
         return run(
             f"{self.name}-install",
             self.machine,
             self.context.opts(*after),
             may_be_booting=self.pool.gpu is not None,
-            create=command("install", text, values),
-            update=command("install", text, values | {"UPDATE": True}) if self.is_server else None,
+            create=command("install", text, values, pack=True),
+            update=command("install", text, values | {"UPDATE": True}, pack=True) if self.is_server else None,
             stdin=secret_stdin(secret, late, self.facts, join),
         )
 

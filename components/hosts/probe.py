@@ -10,7 +10,7 @@ from ...config.pins.hosts import CONTAINERD_SERIES
 from ...config.pools import Pool
 from ...config.versions import upgrade_refusal
 from .machine import Machine
-from .scripts import script
+from .scripts import packed, script
 
 DEADLINE_SECONDS = 300
 # The facts that a node's settings are made from.
@@ -18,7 +18,7 @@ NODE_FACTS = ("NODE_NAME", "NODE_IP", "NODE_INTERFACE", "PUBLIC_IP")
 
 
 def probe_script() -> str:
-    return script("common", "cards", "data", "probe")
+    return packed(script("common", "cards", "data", "probe"))
 
 
 def host_values(machine: Machine, pool: Pool, stack: Stack) -> dict[str, object]:

@@ -2,11 +2,17 @@
 
 import re
 import shlex
+from base64 import b64encode
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 
+import deflate
+
 Values = Mapping[str, object]
+
+# Should it fail, bash would take the empty script for a success.
+_UNPACK = "base64 -d | gzip -d || echo exit 1"
 
 
 @cache
@@ -25,7 +31,16 @@ def assignments(values: Values) -> list[str]:
     return [f"{name}={shlex.quote(str(text))}" for name, text in sorted(texts.items())]
 
 
-def command(name: str, text: str | None, values: Values) -> str:
-    """A command line, which may hold no secret: errors show it. With no text, the script is on stdin."""
-    code = '"$(cat)"' if text is None else shlex.quote(text)
+@cache
+def packed(text: str) -> str:
+    """A script at half of its size, as gzip in base64."""
+    return b64encode(deflate.gzip_compress(text.encode(), 9)).decode()
+
+
+def command(name: str, text: str | None, values: Values, *, pack: bool = False) -> str:
+    """A command line, which may hold no secret: errors show it. With no text, stdin has it, `packed`."""
+    if text is None:
+        code = f'"$({_UNPACK})"'
+    else:
+        code = f'"$(echo {packed(text)} | {_UNPACK})"' if pack else shlex.quote(text)
     return " ".join(["bash -c", code, f"gpuyard-{name}", *assignments(values)])

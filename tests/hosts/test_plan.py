@@ -1,5 +1,7 @@
 """The resources of k3s and kubeadm stacks, and what they put on hosts."""
 
+import base64
+import gzip
 import json
 import shlex
 import subprocess
@@ -12,10 +14,11 @@ import yaml
 from pulumi.runtime import resource_cycle_breaker
 
 from gpuyard.components.clusters import k3s, kubeadm
-from gpuyard.components.hosts import registries
+from gpuyard.components.hosts import pacing, registries, scripts
 from gpuyard.components.hosts.node_api import settled
 from gpuyard.components.hosts.rollout import Rollout
 from gpuyard.components.hosts.roster import RosterStep
+from gpuyard.components.hosts.scripts import packed
 from gpuyard.components.machine.programs import program
 from gpuyard.config import load_file, parse
 from gpuyard.config.pins.programs import KUBERNETES_SERVER
@@ -103,22 +106,60 @@ def test_the_state_grows_in_step_with_the_hosts():
 
     few, more, most = size(2), size(5), size(8)
     assert most - more == pytest.approx(more - few, rel=0.001)
-    assert (most - more) / 3 < 52_000
+    assert (most - more) / 3 < 31_000
+
+
+def unpacked(text):
+    return gzip.decompress(base64.b64decode(text)).decode()
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+def test_a_packed_script_gets_its_values_and_stdin_and_a_damaged_one_fails(shell):
+    def run(line, stdin):
+        result = subprocess.run([shell, "-c", line], input=stdin, capture_output=True, text=True)
+        return result.returncode, result.stdout
+
+    text, values = 'echo "$0 $1 $(cat)"', {"A": "it's $HOME"}
+    line = scripts.command("x", text, values, pack=True)
+    assert run(line, "in") == (0, "gpuyard-x A=it's $HOME in\n")
+    assert run(scripts.command("x", None, values), packed(text)) == (0, "gpuyard-x A=it's $HOME \n")
+    assert run(line.replace("echo H4sI", "echo AAAA"), "") == (1, "")
+
+
+def test_a_script_is_packed_alike_on_every_machine():
+    """Otherwise two colleagues' `up`s would take turns to run every host's scripts again."""
+    text = "".join(f"echo {number * number}\n" for number in range(2000))
+    assert sha256(packed(text).encode()).hexdigest().startswith("5337d43fd1936cec")
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_hosts_that_are_previewed_in_batches_give_the_same_plan(target, monkeypatch):
+    whole, registered = planned(stack(target, 5)).plan, []
+    catch_up = pacing.catch_up
+
+    def noted(count, latest):
+        catch_up(count, latest)
+        registered.append(latest._data.done())
+
+    monkeypatch.setattr(pacing, "BATCH", 2)
+    monkeypatch.setattr(pacing, "catch_up", noted)
+    assert planned(stack(target, 5)).plan == whole
+    assert registered[-5:] == [False, True, False, True, False]
 
 
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.contract
 def test_shellcheck_passes_the_scripts_as_hosts_get_them(target, tmp_path):
     graph = planned(stack(target))
-    (tmp_path / "probe").write_text(graph.one("Command", "main-gpu0-probe").inputs["stdin"])
+    (tmp_path / "probe").write_text(unpacked(graph.one("Command", "main-gpu0-probe").inputs["stdin"]))
     for step in ("gpu0-prepare", "gpu0-install", "access", *["10.0.0.1-ready"] * (target == "kubeadm")):
-        _, _, text, _, *values = shlex.split(graph.one("Command", f"main-{step}").inputs["create"])
-        (tmp_path / step).write_text(text)
-        if uninstall := dict(value.split("=", 1) for value in values).get("UNINSTALL"):
-            (tmp_path / "uninstall").write_text(uninstall)
-    assert (tmp_path / "uninstall").exists()
+        text = shlex.split(graph.one("Command", f"main-{step}").inputs["create"])[2]
+        (tmp_path / step).write_text(unpacked(text.split()[1]) if text.startswith("$(echo") else text)
+    first = next(shlex.shlex((tmp_path / "gpu0-install").read_text(), posix=True, punctuation_chars=True))
+    assert first.startswith("UNINSTALL=#!/bin/bash")
+    (tmp_path / "uninstall").write_text(first.removeprefix("UNINSTALL="))
     # Each script leaves some of the shared variables and functions unused, and gets its values as arguments.
-    whole = ["--shell=bash", "--exclude=SC2034,SC2153,SC2329", *tmp_path.iterdir()]
+    whole = ["--shell=bash", "--exclude=SC2016,SC2034,SC2153,SC2329", *tmp_path.iterdir()]
     parts = [*ROOT.glob("components/hosts/shell/*.sh"), *ROOT.glob("tests/support/stand_ins/hosts/*.sh")]
     for arguments in (whole, parts):
         result = subprocess.run([shellcheck(), *arguments], capture_output=True, text=True)
