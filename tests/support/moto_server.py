@@ -13,6 +13,18 @@ from gpuyard.components.kube import wait_for
 from .stand_ins.aws_account import OWN_AMI, UBUNTU_AMI
 from .tools import python_env
 
+# moto's state has no lock, and its server has a thread for each request.
+SERVER = """
+import threading
+from moto.server import DomainDispatcherApplication as Application, main
+lock, answer = threading.Lock(), Application.__call__
+def in_turn(*arguments):
+    with lock:
+        return answer(*arguments)
+Application.__call__ = in_turn
+main()
+"""
+
 
 def cli_bin():
     """Also has awacs, whose lists of IAM actions are generated from AWS's service reference."""
@@ -46,7 +58,7 @@ def running_moto(folder):
     images = [_image(UBUNTU_AMI, ubuntu, "099720109477"), _image(OWN_AMI, "own", "123456789012")]
     (folder / "amis.json").write_text(json.dumps(images))
     settings = {"MOTO_IAM_LOAD_MANAGED_POLICIES": "true", "MOTO_AMIS_PATH": str(folder / "amis.json")}
-    command = [python_env("moto[server]==5.2.7") / "moto_server", "-H", "127.0.0.1", "-p", str(port)]
+    command = [python_env("moto[server]==5.2.7") / "python", "-c", SERVER, "-H", "127.0.0.1", "-p", str(port)]
     with (folder / "moto.log").open("w") as log:
         server = subprocess.Popen(command, env=env | settings, stdout=log, stderr=log)
     try:
