@@ -9,11 +9,12 @@ stack:
     ci: {gpus: 1, via: cluster-api, keepData: false}
     experiments: {gpus: 1, kuberay: true}
 migrations: []
-classes: ['gpuyard.components.addons.tenants.access:TenantAccessStep', 'gpuyard.components.addons.tenants.home:TenantHomeStep', 'gpuyard.components.addons.tenants.inside:TenantChartStep', 'gpuyard.components.addons.tenants.inside:TenantGpuCheckStep', 'gpuyard.components.addons.tenants.volume:VolumeHoldStep', 'gpuyard.components.clusters.kind.nodes:KindNodesStep', 'gpuyard.components.generated:RememberStep', 'gpuyard.components.health.gpu_check:GpuCheckStep']
+classes: ['gpuyard.components.addons.cert_manager.webhook:CertManagerWebhookStep', 'gpuyard.components.addons.tenants.access:TenantAccessStep', 'gpuyard.components.addons.tenants.home:TenantHomeStep', 'gpuyard.components.addons.tenants.inside:TenantChartStep', 'gpuyard.components.addons.tenants.inside:TenantGpuCheckStep', 'gpuyard.components.addons.tenants.volume:VolumeHoldStep', 'gpuyard.components.clusters.kind.nodes:KindNodesStep', 'gpuyard.components.generated:RememberStep', 'gpuyard.components.health.gpu_check:GpuCheckStep']
 resources:
   gpuyard:index:Platform$gpuyard:addons:CertManager:
     kubernetes:core/v1:Namespace::main-cert-manager-cert-manager: {metadata.name: cert-manager, provider: main}
     kubernetes:helm.sh/v3:Release::main-cert-manager: {name: cert-manager, namespace: cert-manager, provider: main}
+    pulumi-python:dynamic/gpuyard:CertManagerWebhook::main-cert-manager: {}
   gpuyard:index:Platform: {'gpuyard:addons:CertManager::main-cert-manager': component, 'gpuyard:addons:ClusterApi::main-cluster-api': component, 'gpuyard:addons:GpuCheck::main-gpu-check': component, 'gpuyard:addons:GpuStack::main-gpu': component, 'gpuyard:addons:MetricsServer::main-metrics-server': component, 'gpuyard:addons:Tenants::main-tenant': component, 'gpuyard:clusters:Kind::main': component}
   gpuyard:index:Platform$gpuyard:addons:ClusterApi:
     kubernetes:core/v1:Namespace::main-cluster-api-capi-operator-system: {metadata.name: capi-operator-system, provider: main}
@@ -64,6 +65,10 @@ resources:
   ? ''
   : {'gpuyard:index:Platform::main': component}
 steps:
+  pulumi-python:dynamic/gpuyard:CertManagerWebhook::main-cert-manager:
+    version: 1
+    inputs: {kubeconfig: '[secret]', namespace: cert-manager}
+    outputs: []
   pulumi-python:dynamic/gpuyard:GpuCheck::main-gpu-check-cards:
     version: 1
     inputs:

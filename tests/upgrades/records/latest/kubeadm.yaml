@@ -20,11 +20,12 @@ stack:
     - teacher@example.com
     - {email: student@example.com, gpus: 1}
 migrations: []
-classes: ['gpuyard.components.addons.kubeflow.passwords:PasswordStep', 'gpuyard.components.generated:SecretStep', 'gpuyard.components.health.gpu_check:GpuCheckStep', 'gpuyard.components.hosts.nodes:EnrolmentStep', 'gpuyard.components.hosts.nodes:NodeStep', 'gpuyard.components.hosts.roster:ClusterIdStep', 'gpuyard.components.hosts.roster:ClusterReadyStep', 'gpuyard.components.hosts.roster:LeadStep', 'gpuyard.components.hosts.roster:RosterStep']
+classes: ['gpuyard.components.addons.cert_manager.webhook:CertManagerWebhookStep', 'gpuyard.components.addons.kubeflow.passwords:PasswordStep', 'gpuyard.components.generated:SecretStep', 'gpuyard.components.health.gpu_check:GpuCheckStep', 'gpuyard.components.hosts.nodes:EnrolmentStep', 'gpuyard.components.hosts.nodes:NodeStep', 'gpuyard.components.hosts.roster:ClusterIdStep', 'gpuyard.components.hosts.roster:ClusterReadyStep', 'gpuyard.components.hosts.roster:LeadStep', 'gpuyard.components.hosts.roster:RosterStep']
 resources:
   gpuyard:index:Platform$gpuyard:addons:CertManager:
     kubernetes:core/v1:Namespace::main-cert-manager-cert-manager: {metadata.name: cert-manager, provider: main}
     kubernetes:helm.sh/v3:Release::main-cert-manager: {name: cert-manager, namespace: cert-manager, provider: main}
+    pulumi-python:dynamic/gpuyard:CertManagerWebhook::main-cert-manager: {}
   gpuyard:index:Platform: {'gpuyard:addons:CertManager::main-cert-manager': component, 'gpuyard:addons:Dashboard::main-dashboard': component, 'gpuyard:addons:GpuCheck::main-gpu-check': component, 'gpuyard:addons:GpuStack::main-gpu': component, 'gpuyard:addons:Kubeflow::main-kubeflow': component, 'gpuyard:addons:MetricsServer::main-metrics-server': component, 'gpuyard:addons:Storage::main-storage': component, 'gpuyard:clusters:Kubeadm::main': component}
   gpuyard:index:Platform$gpuyard:addons:Dashboard:
     kubernetes:core/v1:Namespace::main-dashboard-headlamp: {metadata.name: headlamp, provider: main}
@@ -102,6 +103,10 @@ resources:
   ? ''
   : {'gpuyard:index:Platform::main': component}
 steps:
+  pulumi-python:dynamic/gpuyard:CertManagerWebhook::main-cert-manager:
+    version: 1
+    inputs: {kubeconfig: '[secret]', namespace: cert-manager}
+    outputs: []
   pulumi-python:dynamic/gpuyard:GpuCheck::main-gpu-check-a6000:
     version: 1
     inputs:
