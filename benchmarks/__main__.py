@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from .measuring import ROOT, Figure, faster
+from .measuring import ROOT, Figure, at_most
 
 sys.path.insert(0, str(ROOT / "tests"))
 
@@ -20,12 +20,14 @@ from . import evaluation, installation
 def bring_up(scratch: Path) -> Iterator[Figure]:
     from . import host_bringup
 
-    yield faster("Bringing up 1 server and 8 workers", *host_bringup.measure(), 3)
+    seconds, download = host_bringup.measure(), host_bringup.DOWNLOAD_SECONDS
+    yield at_most("Bringing up 1 server and 8 workers, against one download", seconds, download, "s", 1.75)
 
 
 BENCHMARKS = {
     "evaluate": evaluation.platform,
     "hosts": evaluation.hosts,
+    "most-hosts": evaluation.most_hosts,
     "error": evaluation.error,
     "install": installation.platform,
     "bring-up": bring_up,

@@ -11,9 +11,7 @@ import yaml
 
 from support.paths import GPUYARD, STACKS
 
-from .measuring import ROOT, Figure, Sample, at_most, sample, side_by_side
-
-MAX_MEGABYTES = 350
+from .measuring import ROOT, Figure, Sample, at_most, sample, side_by_side, under
 
 # The product's path under `pulumi up`, with a recording monitor in place of the engine.
 EVALUATE = """
@@ -56,8 +54,7 @@ def platform(scratch: Path) -> Iterator[Figure]:
     count = len(_census(stack, census)["types"])
     ours, bare = side_by_side(lambda: _evaluate(stack), lambda: sample([sys.executable, "-c", BARE, census]))
     yield at_most(f"Evaluating eks-platform.yaml ({count} resources)", ours.seconds, bare.seconds, "s", 1.25)
-    used, goal = f"{ours.megabytes:.0f} MB", f"under {MAX_MEGABYTES} MB"
-    yield Figure("Its memory", used, f"{bare.megabytes:.0f} MB", used, goal, ours.megabytes < MAX_MEGABYTES)
+    yield under("Its memory", ours.megabytes, bare.megabytes, "MB", 350)
 
 
 def hosts(scratch: Path) -> Iterator[Figure]:
@@ -67,6 +64,13 @@ def hosts(scratch: Path) -> Iterator[Figure]:
     yield at_most("Evaluating 500 hosts, against 50", many.seconds, few.seconds, "s", 10)
     yield at_most("Their memory", many.megabytes, few.megabytes, "MB", 10)
     yield at_most("Their inputs and dependencies in the state", sizes[0], sizes[1], "MB", 10)
+    yield under("State for each host", (sizes[0] - sizes[1]) * 1000 / 450, None, "kB", 12)
+
+
+def most_hosts(scratch: Path) -> Iterator[Figure]:
+    few, most = (sample([GPUYARD, "plan", _hosts_stack(scratch, count)]) for count in (200, 2000))
+    yield at_most("Planning 2,000 hosts, against 200: CPU time", most.cpu_seconds, few.cpu_seconds, "s", 12)
+    yield under("Its memory", most.megabytes, few.megabytes, "MB", 700)
 
 
 def error(scratch: Path) -> Iterator[Figure]:
@@ -101,7 +105,7 @@ def _hosts_stack(scratch: Path, count: int) -> Path:
     }
     cluster = {
         "target": "k3s",
-        "podCidr": "10.128.0.0/13",
+        "podCidr": "10.128.0.0/12",
         "ssh": {"user": "ubuntu", "privateKeyPath": "key"},
     }
     file = scratch / f"hosts-{count}.yaml"

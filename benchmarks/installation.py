@@ -1,23 +1,21 @@
-"""The full platform on a sandbox, against the same releases installed one after another."""
+"""The full platform on a sandbox: its install against helmfile's, and an `up` that changes nothing."""
 
 import json
 import subprocess
-import time
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 from typing import Any
 
-from gpuyard.components.helm.charts import helm
-from gpuyard.components.machine.programs import program
+from gpuyard.cli.pulumi_run import PARALLEL
 from gpuyard.components.sandbox import nodes
 from gpuyard.config import parse
-from gpuyard.config.pins.programs import HELM
 from support.clusters import running_sandbox
 from support.engine import Project
 from support.paths import full_mirror
-from support.stacks import RELEASE
 
-from .measuring import Figure, faster
+from .measuring import ROUNDS, Figure, at_most, faster, timed
+from .releases import Release, helmfile_sync, longest_chain, releases_in
 
 POD_START_SECONDS = 20
 
@@ -37,41 +35,38 @@ def platform(scratch: Path) -> Iterator[Figure]:
     try:
         # It renders Kubeflow's charts, which both sides then install.
         project.run("preview")
-        start = time.perf_counter()
-        project.up()
-        ours = time.perf_counter() - start
-        state = json.loads(
-            project.local.pulumi("stack", "export", "--show-secrets", capture_output=True).stdout
-        )
+        ours = timed(lambda: project.up(PARALLEL))
+        exported = project.local.pulumi("stack", "export", "--show-secrets", capture_output=True).stdout
+        resources = _revealed(json.loads(exported)["deployment"]["resources"])
+        releases = releases_in(resources, project.folder)
+        chain = longest_chain(releases) * POD_START_SECONDS
+        rounds = [
+            (timed(lambda: project.up(PARALLEL)), timed(lambda: [each.render() for each in releases]))
+            for _ in range(ROUNDS)
+        ]
     finally:
         project.local.remove()
-    resources = _revealed(state["deployment"]["resources"])
-    count = sum(resource["type"] == RELEASE for resource in resources)
-    baseline = _one_after_another(resources, project.folder, scratch / "sandbox")
-    yield faster(f"Installing the full platform ({count} releases)", ours, baseline, 2)
+    peer = _by_helmfile(resources, releases, scratch)
+    yield faster(
+        f"Installing the full platform ({len(releases)} releases), against helmfile", ours, peer, 1.6
+    )
+    yield at_most("The same, against its longest chain of pod starts", ours, chain, "s", 1.5)
+    unchanged, rendering = map(median, zip(*rounds, strict=True))
+    yield at_most("An unchanged `up` of it, against rendering its charts", unchanged, rendering, "s", 2)
 
 
-def _one_after_another(resources: list[dict[str, Any]], project_dir: Path, folder: Path) -> float:
-    """The state lists each resource after those that it waits for. Only the time in Helm is counted."""
-    pools, seconds = parse(STACK).layout, 0.0
-    # Helm 3's wait, as in the provider. Helm 4's own waits for metrics-server's API, which no pod serves.
-    wait = "--wait" if helm("version", "--short").startswith("v3") else "--wait=legacy"
-    with running_sandbox(folder, pools) as plane:
+def _by_helmfile(resources: list[dict[str, Any]], releases: list[Release], scratch: Path) -> float:
+    """Only the time in helmfile counts."""
+    pools = parse(STACK).layout
+    with running_sandbox(scratch / "sandbox", pools) as plane:
         plane.set_nodes(nodes.describe(pools, POD_START_SECONDS))
-        for resource in resources:
-            inputs = resource.get("inputs", {})
-            if resource["type"] == "kubernetes:core/v1:Namespace":
-                plane.kube().apply(f"/api/v1/namespaces/{inputs['metadata']['name']}", inputs)
-            elif resource["type"] == RELEASE:
-                command = [program(HELM), "install", inputs["name"], inputs["chart"], wait, "--values=-"]
-                command += [f"--namespace={inputs['namespace']}", f"--kubeconfig={plane.kubeconfig_path}"]
-                start = time.perf_counter()
-                values = json.dumps(inputs.get("values") or {})
-                subprocess.run(
-                    command, input=values, text=True, cwd=project_dir, stdout=subprocess.DEVNULL, check=True
-                )
-                seconds += time.perf_counter() - start
-    return seconds
+        for inputs in (
+            each["inputs"] for each in resources if each["type"] == "kubernetes:core/v1:Namespace"
+        ):
+            plane.kube().apply(f"/api/v1/namespaces/{inputs['metadata']['name']}", inputs)
+        command = helmfile_sync(releases, scratch, plane.kubeconfig_path)
+        with (scratch / "helmfile.log").open("w") as log:
+            return timed(lambda: subprocess.run(command, stdout=log, stderr=log, check=True))
 
 
 def _revealed(value: Any) -> Any:

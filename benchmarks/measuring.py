@@ -4,7 +4,7 @@ import os
 import subprocess
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from statistics import median
 
@@ -18,6 +18,7 @@ Command = Sequence[str | Path]
 class Sample:
     seconds: float
     megabytes: float
+    cpu_seconds: float
 
 
 @dataclass(frozen=True)
@@ -38,22 +39,31 @@ def sample(command: Command, status: int = 0, cwd: Path = ROOT, env: dict[str, s
     process.returncode = os.waitstatus_to_exitcode(ended)
     if process.returncode != status:
         raise RuntimeError(f"{command} exited with {process.returncode}, not {status}")
-    return Sample(time.perf_counter() - start, usage.ru_maxrss / 1000)
+    return Sample(time.perf_counter() - start, usage.ru_maxrss / 1000, usage.ru_utime + usage.ru_stime)
 
 
 def side_by_side(*runs: Callable[[], Sample]) -> list[Sample]:
     """The median of each, taken in turns after a round that warms the caches."""
-    rounds = [[run() for run in runs] for _ in range(ROUNDS + 1)][1:]
-    return [
-        Sample(median(s.seconds for s in samples), median(s.megabytes for s in samples))
-        for samples in zip(*rounds, strict=True)
-    ]
+    taken = [[astuple(run()) for run in runs] for _ in range(ROUNDS + 1)][1:]
+    return [Sample(*map(median, zip(*samples, strict=True))) for samples in zip(*taken, strict=True)]
+
+
+def timed(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def under(work: str, ours: float, baseline: float | None, unit: str, limit: float) -> Figure:
+    """A goal that is a size, and no ratio."""
+    shown, other = f"{ours:.0f} {unit}", f"{baseline:.0f} {unit}" if baseline else ""
+    return Figure(work, shown, other, shown, f"under {limit:g} {unit}", ours < limit)
 
 
 def at_most(work: str, ours: float, baseline: float, unit: str, limit: float) -> Figure:
     ratio = ours / baseline
     goal = f"at most {limit:g}x"
-    return Figure(work, f"{ours:.2f} {unit}", f"{baseline:.2f} {unit}", f"{ratio:.2f}x", goal, ratio <= limit)
+    return Figure(work, f"{ours:.3g} {unit}", f"{baseline:.3g} {unit}", f"{ratio:.2f}x", goal, ratio <= limit)
 
 
 def faster(work: str, ours: float, baseline: float, factor: float) -> Figure:

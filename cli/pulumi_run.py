@@ -22,6 +22,8 @@ from .toolchain import say
 
 # Helm's wait for pods does not notice Ctrl-C, and may last for minutes.
 STOP_SECONDS = 15
+# Pulumi's default is four steps for each core, and most steps only wait for pods.
+PARALLEL = "--parallel=32"
 
 
 @contextmanager
@@ -46,7 +48,7 @@ def run(local: LocalStack, verb: str, *, verbose: bool) -> Progress:
     """Call it within `exclusively`. With `verbose`, Pulumi's own output takes the place of the progress."""
     events, progress = local.scratch / "events.json", Progress(local.folder / "pulumi.log", quiet=verbose)
     command = ["pulumi", verb, "--yes", "--skip-preview", "--non-interactive", f"--stack={local.name}"]
-    command += [f"--config-file={local.config_file}", f"--event-log={events}"]
+    command += [f"--config-file={local.config_file}", f"--event-log={events}", PARALLEL]
     command += ["--suppress-outputs"] if verb == "destroy" else []
     # `--event-log` is what the Automation API uses, and needs this variable.
     env = local.env | {"PULUMI_DEBUG_COMMANDS": "true", "TMPDIR": str(local.scratch)}

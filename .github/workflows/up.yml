@@ -124,7 +124,7 @@ jobs:
       # The state may have changed while the approval was awaited, so it is previewed again.
       - run: |
           bash .github/scripts/report.sh live
-          pulumi up --stack="${PULUMI_ORG:+$PULUMI_ORG/}$STACK" --yes --skip-preview --non-interactive --suppress-outputs
+          pulumi up --stack="${PULUMI_ORG:+$PULUMI_ORG/}$STACK" --yes --skip-preview --parallel=32 --non-interactive --suppress-outputs
         env:
           PULUMI_ORG: ${{ vars.PULUMI_ORG }}
           PULUMI_BACKEND_URL: ${{ vars.PULUMI_BACKEND_URL }}
