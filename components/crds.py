@@ -7,18 +7,20 @@ from functools import partial
 from pathlib import Path
 
 import pulumi
+import yaml
 from pulumi import dynamic
 
 from ..config.problems import Failure
 from .dynamic import Props, Step
 from .helm.charts import Location, pull
-from .helm.render import objects_in
 from .kube import Kube, is_true, wait_for
 
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 APPLY_SECONDS, ESTABLISH_SECONDS = 300, 120
 # In the chart itself, or in one of its sub-charts.
 _CRD_FILE = re.compile(r"[^/]+(/charts/[^/]+)*/crds/[^/]+\.yaml")
+_DOCUMENT_START = re.compile(rb"(?m)^---(?=\s)")
+_SPEC = re.compile(rb"(?m)^spec:.*\n(?:[ #].*\n?|\r?\n)*")
 
 
 class ChartCrdsStep(Step):
@@ -27,21 +29,21 @@ class ChartCrdsStep(Step):
     inputs = ("kubeconfig", "chart", "version", "repository")
 
     def apply(self, inputs: Props, previous: Props | None) -> Props:
-
         kube = Kube(inputs["kubeconfig"], timeout=120)
         location = Location(inputs["chart"], inputs["version"], inputs.get("repository"))
-        crds = {crd["metadata"]["name"]: crd for crd in _crds_of(location)}
-        for name, crd in crds.items():
-            # A small control plane can time out on a large CRD.
-            wait_for(partial(kube.apply, f"{CRDS}/{name}", crd), APPLY_SECONDS)
+        crds = by_name(_crd_files(location))
+        for name, text in crds.items():
+            # A small control plane can time out on a large CRD. Validating its fields would parse it twice.
+            wait_for(partial(kube.apply, f"{CRDS}/{name}", text, fieldValidation="Ignore"), APPLY_SECONDS)
+        pending = list(crds)
 
-        def pending() -> list[str]:
-            return [name for name in crds if not is_true(kube.get(f"{CRDS}/{name}") or {}, "Established")]
+        def established() -> bool:
+            while pending and is_true(kube.get(f"{CRDS}/{pending[-1]}") or {}, "Established"):
+                pending.pop()
+            return not pending
 
-        if not wait_for(lambda: not pending(), ESTABLISH_SECONDS):
-            raise Failure(
-                f"These CRDs were not accepted: {', '.join(pending())}. See `kubectl describe crd`."
-            )
+        if not wait_for(established, ESTABLISH_SECONDS, 1):
+            raise Failure(f"The CRD {pending[-1]} was not accepted. See `kubectl describe crd` of it.")
         return {"names": sorted(crds)}
 
 
@@ -53,7 +55,14 @@ class ChartCrds(dynamic.Resource, module="gpuyard", name="ChartCrds"):
         super().__init__(ChartCrdsStep(), name, props, opts)
 
 
-def _crds_of(location: Location) -> list[Props]:
+def by_name(files: list[bytes]) -> dict[str, bytes]:
+    """Each YAML document as it is. Python takes seconds to read the schemas, so only the rest is read."""
+    documents = [text for file in files for text in _DOCUMENT_START.split(file)]
+    heads = ((yaml.load(_SPEC.sub(b"", text), yaml.CBaseLoader), text) for text in documents)
+    return {head["metadata"]["name"]: text for head, text in heads if head}
+
+
+def _crd_files(location: Location) -> list[bytes]:
     with tempfile.TemporaryDirectory() as scratch:
         chart = Path(location.chart) if location.is_local else Path(scratch, "chart.tgz")
         if not location.is_local:
@@ -65,4 +74,4 @@ def _crds_of(location: Location) -> list[Props]:
             with tarfile.open(chart) as archive:
                 members = [member for member in archive if _CRD_FILE.fullmatch(member.name)]
                 texts = [file.read() for member in members if (file := archive.extractfile(member))]
-    return [crd for text in texts for crd in objects_in(text)]
+    return texts

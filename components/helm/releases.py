@@ -13,6 +13,9 @@ Values = dict[str, Any]
 # Images for ML take minutes to pull, and Helm's own five are not enough.
 TIMEOUT_SECONDS = 900
 MAX_HISTORY = 5
+# Since Kubernetes 1.27, Helm's validation parses the server's schemas once for each object, only to find that
+# it need not validate. The switch is read by an install alone, so an older release is not upgraded for it.
+_VALIDATION = "disableOpenapiValidation"
 
 
 def merge(base: Mapping[str, Any], override: Mapping[str, Any]) -> Values:
@@ -57,6 +60,6 @@ def helm_release(
         reset_values=True,
         # Take over the name from a failed install that never reached Pulumi's state.
         replace=True,
-        opts=opts,
-        **release_args,
+        opts=opts.merge(pulumi.ResourceOptions(ignore_changes=[_VALIDATION])),
+        **{"disable_openapi_validation": True, **release_args},
     )

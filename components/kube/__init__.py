@@ -75,7 +75,7 @@ class Kube:
     def patch(self, path: str, body: Object, content_type: str = MERGE_PATCH) -> Object:
         return self.request("PATCH", path, body, content_type=content_type)
 
-    def apply(self, path: str, body: Object, **query: str) -> Object:
+    def apply(self, path: str, body: Object | bytes, **query: str) -> Object:
         """Server-side apply, which also drops the fields that an earlier apply set and this one lacks."""
         query = {"fieldManager": FIELD_MANAGER, "force": "true", **query}
         return self.request("PATCH", path, body, query=query, content_type="application/apply-patch+yaml")
@@ -91,7 +91,7 @@ class Kube:
         self,
         method: str,
         path: str,
-        body: Object | None = None,
+        body: Object | bytes | None = None,
         *,
         query: dict[str, str] | None = None,
         content_type: str = "application/json",
@@ -121,7 +121,7 @@ class Kube:
         response = self._api.rest_client.pool_manager.request(
             method,
             url,
-            body=None if body is None else json.dumps(body),
+            body=body if isinstance(body, bytes | None) else json.dumps(body),
             headers=headers,
             timeout=self._timeout,
             preload_content=False,

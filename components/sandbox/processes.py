@@ -13,6 +13,8 @@ from ...config.problems import Failure
 from ..kube import wait_for
 
 _INHERITED = ("PATH", "HOME", "LANG", "PYTHONPATH", "GPUYARD_CACHE", "XDG_CACHE_HOME")
+# At Go's usual pace, collecting garbage takes a fifth of the API server's time while it takes in large CRDs.
+_SETTINGS = {"ETCD_UNSUPPORTED_ARCH": "arm64", "GOGC": "300", "GOMEMLIMIT": "2GiB"}
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Daemon:
                 stdout=log,
                 stderr=log,
                 cwd=self.folder,
-                env=env | {"ETCD_UNSUPPORTED_ARCH": "arm64"},
+                env=env | _SETTINGS,
                 start_new_session=True,
             )
         self._pid_file.write_text(str(process.pid))

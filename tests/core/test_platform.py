@@ -23,6 +23,12 @@ def test_releases_that_do_not_need_each_other_go_side_by_side(graph):
     assert not [pair for pair in permutations(graph.releases.values(), 2) if graph.waits_for(*pair)]
 
 
+def test_helms_validation_is_off_and_no_older_release_is_upgraded_for_that(graph):
+    for release in graph.releases.values():
+        assert release.inputs["disableOpenapiValidation"] is True
+        assert release.options["ignoreChanges"] == ["disableOpenapiValidation"]
+
+
 def test_real_dependencies_are_chained(graph):
     plugin, operator = graph.releases["nvidia-device-plugin"], graph.releases["kuberay-operator"]
     assert graph.waits_for(operator, graph.one("ChartCrds"))

@@ -174,7 +174,8 @@ LAYERS = (
             restart_on_change("tensorboard-controller-deployment"),
         ),
     ),
-    Layer("pipelines-crds", ("pipelines",), _PIPELINES, only=(_CRDS,)),
+    # An API server takes CRDs in turn, and every layer with pods waits for Istio's.
+    Layer("pipelines-crds", ("pipelines",), _PIPELINES, after=("istio-base",), only=(_CRDS,)),
     Layer(
         "pipelines",
         ("pipelines",),
@@ -194,7 +195,7 @@ LAYERS = (
         ),
         data=(_CLAIMS, "Secret/*"),
     ),
-    Layer("trainer-crds", ("trainer",), _TRAINER, only=(_CRDS,)),
+    Layer("trainer-crds", ("trainer",), _TRAINER, after=("istio-base",), only=(_CRDS,)),
     # Katib's controller looks for TrainJob's CRD once, as it starts.
     Layer(
         "katib",

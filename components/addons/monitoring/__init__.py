@@ -57,9 +57,9 @@ class Monitoring(Addon):
             raise StackError([Problem(("monitoring", "enabled"), TAKEN)])
         # Both exporters read the node's own files.
         namespace = self.namespace(NAMESPACE, privileged=True)
-        crds = ChartCrds(
-            self.prefix, self.cluster.kubeconfig, self.site.charts.locate(chart), self.step_opts(namespace)
-        )
+        # The release waits for storage anyway, and until then these large CRDs would only hold up others'.
+        opts = self.step_opts(namespace, *self.site.ready("storage"))
+        crds = ChartCrds(self.prefix, self.cluster.kubeconfig, self.site.charts.locate(chart), opts)
         inputs = [self._admin_secret(namespace), self._dashboard(namespace), self._policy(namespace)]
         release = self.release(
             chart,
