@@ -13,8 +13,8 @@ Values = dict[str, Any]
 # Images for ML take minutes to pull, and Helm's own five are not enough.
 TIMEOUT_SECONDS = 900
 MAX_HISTORY = 5
-# Since Kubernetes 1.27, Helm's validation parses the server's schemas once for each object, only to find that
-# it need not validate. The switch is read by an install alone, so an older release is not upgraded for it.
+# Helm's validation parses the server's schemas for each object, and then checks nothing (helm/helm#12470).
+# The provider reads the switch only at an install, so an older release is not upgraded for it.
 _VALIDATION = "disableOpenapiValidation"
 
 

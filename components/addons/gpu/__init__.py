@@ -60,8 +60,6 @@ class GpuStack(Addon):
             namespace=chart.name,
             values=make_values(pools, supply, settings.version),
             after=[self.namespace(chart.name, privileged=True)],
-            # Helm would check the new ClusterPolicy against the old CRD, which a hook is about to update.
-            disable_openapi_validation=is_operator or None,
         )
         self.revision = release.status.apply(lambda status: status and status.revision) if release else None
         return [release]
