@@ -87,16 +87,21 @@ def test_a_host_is_drained_for_a_toolkit_or_a_card_that_the_stack_names_and_gets
 
 
 def test_the_search_for_cycles_grows_in_step_with_the_hosts(monkeypatch):
-    visits, dependencies_of = [], resource_cycle_breaker._deps
-    monkeypatch.setattr(resource_cycle_breaker, "_deps", lambda it: visits.append(it) or dependencies_of(it))
+    starts, search = [], resource_cycle_breaker._reachable
 
-    def count(workers):
-        visits.clear()
+    def noted(from_resource, to_resource):
+        starts.append(from_resource)
+        return search(from_resource, to_resource)
+
+    def visits(workers):
+        """In the finished graph: how much of it a search meets depends on the order of the SDK's tasks."""
+        starts.clear()
         planned(stack("k3s", workers))
-        return len(visits)
+        return sum(len([*resource_cycle_breaker._with_transitive_deps(start, set())]) for start in starts)
 
-    few, more, most = count(2), count(6), count(10)
-    assert most - more == pytest.approx(more - few, rel=0.05)
+    monkeypatch.setattr(resource_cycle_breaker, "_reachable", noted)
+    few, more, most = visits(2), visits(6), visits(10)
+    assert most - more == more - few > 0
 
 
 def test_the_state_grows_in_step_with_the_hosts():
