@@ -65,8 +65,13 @@ def _by_helmfile(resources: list[dict[str, Any]], releases: list[Release], scrat
         ):
             plane.kube().apply(f"/api/v1/namespaces/{inputs['metadata']['name']}", inputs)
         command = helmfile_sync(releases, scratch, plane.kubeconfig_path)
-        with (scratch / "helmfile.log").open("w") as log:
-            return timed(lambda: subprocess.run(command, stdout=log, stderr=log, check=True))
+        return timed(lambda: _quietly(command))
+
+
+def _quietly(command: list[str | Path]) -> None:
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode:
+        raise SystemExit(result.stderr)
 
 
 def _revealed(value: Any) -> Any:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from gpuyard.components.helm.render import objects_in
 from gpuyard.components.machine.programs import program
 from gpuyard.config.pins.programs import Package
@@ -83,7 +85,7 @@ def helmfile_sync(releases: list[Release], folder: Path, kubeconfig: Path) -> li
             }
         )
     defaults = {"wait": True, "timeout": 900, "createNamespace": False}
-    (folder / "helmfile.yaml").write_text(json.dumps({"helmDefaults": defaults, "releases": listed}))
+    (folder / "helmfile.yaml").write_text(yaml.safe_dump({"helmDefaults": defaults, "releases": listed}))
     options = [
         f"--file={folder}/helmfile.yaml",
         f"--helm-binary={program(HELM)}",
