@@ -90,29 +90,34 @@ class Distribution(Target):
     def build(self, name: str, stack: Stack, charts: ChartSource) -> Cluster:
         from ..hosts.cluster import ClusterResources
         from ..hosts.host import HostResources, uninstaller
-        from ..hosts.pacing import catch_up
+        from ..hosts.pacing import in_batches
 
         vms: Any = self.facts.ec2 and _ec2_hosts().build(self, stack, self.facts.ec2)
         machines, outputs = (vms.machines, vms.outputs) if vms else (self.facts.machines, {})
         self.context = context = ClusterContext(name, stack, self)
         setup, hosts = cache(self.node_setup), []
-        for machine in sorted(machines, key=lambda machine: machine.id):
+
+        def add(machine: Machine) -> pulumi.Output[Any] | None:
             if machine.dead:
                 uninstaller(context, machine)
-            else:
-                server, gpu = context.roles[machine.pool] == "server", bool(context.pools[machine.pool].gpu)
-                hosts.append(HostResources(context, machine, setup(server=server, gpu=gpu)))
-                catch_up(len(hosts), hosts[-1].facts)
+                return None
+            server, gpu = context.roles[machine.pool] == "server", bool(context.pools[machine.pool].gpu)
+            hosts.append(HostResources(context, machine, setup(server=server, gpu=gpu)))
+            return hosts[-1].facts
+
+        def join(worker: HostResources) -> pulumi.Output[str]:
+            cluster.install(worker, *(server.node for server in cluster.servers))
+            worker.add_node()
+            return worker.node.urn
+
+        in_batches(sorted(machines, key=lambda machine: machine.id), add)
         cluster = ClusterResources(context, hosts, self.fixed(), self.kubeconfig_file, self.facts.has_state)
         for host in cluster.servers:
             cluster.install(host)
         network = self.pod_network(cluster.servers[0], cluster.provider, charts)
         for host in cluster.servers:
             host.add_node(*network)
-        for count, host in enumerate(cluster.workers, 1):
-            cluster.install(host, *(server.node for server in cluster.servers))
-            host.add_node()
-            catch_up(count, host.node.urn)
+        in_batches(cluster.workers, join)
         return Cluster(
             provider=cluster.provider,
             kubeconfig=cluster.control.kubeconfig,

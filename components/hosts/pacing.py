@@ -5,18 +5,33 @@ futures for each host.
 """
 
 import asyncio
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import pulumi
 from pulumi.runtime.sync_await import _sync_await
+
+T = TypeVar("T")
 
 BATCH = 25
 # Ends the wait for a host that depends on what the user's program declares only later.
 WAIT_SECONDS = 10
 
 
-def catch_up(count: int, latest: pulumi.Output[Any]) -> None:
-    """After each batch, wait until Pulumi has its last host. An update cannot: there a host takes minutes."""
-    if count % BATCH == 0 and pulumi.runtime.is_dry_run():
-        # This raises nothing. Pulumi reports a failure as it would have.
-        _sync_await(asyncio.wait([latest._data], timeout=WAIT_SECONDS))
+def in_batches(items: Sequence[T], declare: Callable[[T], pulumi.Output[Any] | None]) -> None:
+    """Declare each, and after each batch wait for the output that its last one returned."""
+
+    async def paced() -> None:
+        for count, item in enumerate(items, 1):
+            latest = declare(item)
+            if count % BATCH == 0 and latest is not None:
+                # This raises nothing. Pulumi reports a failure as it would have.
+                await asyncio.wait([latest._data], timeout=WAIT_SECONDS)
+
+    # An update cannot wait: there a host takes minutes.
+    if len(items) > BATCH and pulumi.runtime.is_dry_run():
+        # Once for all batches. Each call pads the loop's queue, and the next works through that padding.
+        _sync_await(paced())
+    else:
+        for item in items:
+            declare(item)

@@ -140,16 +140,24 @@ def test_a_script_is_packed_alike_on_every_machine():
 @pytest.mark.parametrize("target", TARGETS)
 def test_hosts_that_are_previewed_in_batches_give_the_same_plan(target, monkeypatch):
     whole, registered = planned(stack(target, 5)).plan, []
-    catch_up = pacing.catch_up
+    in_batches, sync_await, waits = pacing.in_batches, pacing._sync_await, []
 
-    def noted(count, latest):
-        catch_up(count, latest)
-        registered.append(latest._data.done())
+    def noted(items, declare):
+        made = []
+
+        def one(item):
+            registered.extend(latest._data.done() for latest in made[-1:])
+            made.append(declare(item))
+            return made[-1]
+
+        in_batches(items, one)
 
     monkeypatch.setattr(pacing, "BATCH", 2)
-    monkeypatch.setattr(pacing, "catch_up", noted)
+    monkeypatch.setattr(pacing, "in_batches", noted)
+    monkeypatch.setattr(pacing, "_sync_await", lambda work: waits.append(sync_await(work)))
     assert planned(stack(target, 5)).plan == whole
-    assert registered[-5:] == [False, True, False, True, False]
+    assert registered[-4:] == [False, True, False, True]
+    assert len(waits) == 2, "one for each batch takes quadratic time"
 
 
 @pytest.mark.parametrize("target", TARGETS)
