@@ -1,7 +1,6 @@
 """The full platform on a sandbox: its install against helmfile's, and an `up` that changes nothing."""
 
 import json
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
@@ -14,7 +13,7 @@ from support.clusters import running_sandbox
 from support.engine import Project
 from support.paths import full_mirror
 
-from .measuring import ROUNDS, Figure, at_most, faster, timed
+from .measuring import ROUNDS, Figure, at_most, faster, sample, timed
 from .releases import Release, helmfile_sync, longest_chain, releases_in
 
 POD_START_SECONDS = 20
@@ -64,14 +63,7 @@ def _by_helmfile(resources: list[dict[str, Any]], releases: list[Release], scrat
             each["inputs"] for each in resources if each["type"] == "kubernetes:core/v1:Namespace"
         ):
             plane.kube().apply(f"/api/v1/namespaces/{inputs['metadata']['name']}", inputs)
-        command = helmfile_sync(releases, scratch, plane.kubeconfig_path)
-        return timed(lambda: _quietly(command))
-
-
-def _quietly(command: list[str | Path]) -> None:
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    if result.returncode:
-        raise SystemExit(result.stderr)
+        return sample(helmfile_sync(releases, scratch, plane.kubeconfig_path)).seconds
 
 
 def _revealed(value: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
@@ -32,14 +33,17 @@ class Figure:
 
 
 def sample(command: Command, status: int = 0, cwd: Path = ROOT, env: dict[str, str] | None = None) -> Sample:
-    start = time.perf_counter()
-    quiet = subprocess.DEVNULL
-    process = subprocess.Popen(command, cwd=cwd, env=os.environ | (env or {}), stdout=quiet, stderr=quiet)
-    _, ended, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(ended)
-    if process.returncode != status:
-        raise RuntimeError(f"{command} exited with {process.returncode}, not {status}")
-    return Sample(time.perf_counter() - start, usage.ru_maxrss / 1000, usage.ru_utime + usage.ru_stime)
+    with tempfile.TemporaryFile("w+") as errors:
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            command, cwd=cwd, env=os.environ | (env or {}), stdout=subprocess.DEVNULL, stderr=errors
+        )
+        _, ended, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(ended)
+        if process.returncode != status:
+            errors.seek(0)
+            raise RuntimeError(f"{command} exited with {process.returncode}, not {status}:\n{errors.read()}")
+        return Sample(time.perf_counter() - start, usage.ru_maxrss / 1000, usage.ru_utime + usage.ru_stime)
 
 
 def side_by_side(*runs: Callable[[], Sample]) -> list[Sample]:
