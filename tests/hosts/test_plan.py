@@ -151,12 +151,13 @@ def test_hosts_that_are_previewed_in_batches_give_the_same_plan(target, monkeypa
             return made[-1]
 
         in_batches(items, one)
+        registered.append(made[-1]._data.done())
 
     monkeypatch.setattr(pacing, "BATCH", 2)
     monkeypatch.setattr(pacing, "in_batches", noted)
     monkeypatch.setattr(pacing, "_sync_await", lambda work: waits.append(sync_await(work)))
     assert planned(stack(target, 5)).plan == whole
-    assert registered[-4:] == [False, True, False, True]
+    assert registered[-5:] == [False, True, False, True, False]
     assert len(waits) == 2, "one for each batch takes quadratic time"
 
 
