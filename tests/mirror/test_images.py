@@ -75,7 +75,9 @@ def test_the_list_follows_the_stack_and_the_mirror_gets_it_too(tmp_path, data_mi
 
 @pytest.mark.upstream
 def test_the_full_platforms_list_has_what_its_operators_start():
-    result = gpuyard("images", STACKS / "eks-platform.yaml", "--mirror", full_mirror("gpu-operator-*"))
+    mirror = full_mirror("gpu-operator-*", "cluster-autoscaler-*")
+    result = gpuyard("images", STACKS / "eks-platform.yaml", "--mirror", mirror)
+    assert result.returncode == 0, result.stderr
     repositories = {name.rpartition(":")[0].rpartition("/")[2] for name in result.stdout.split()}
     started = {"proxyv2", "kfp-launcher", "argoexec", "k8s-mig-manager", "prometheus-config-reloader"}
     assert started | {"cert-manager-acmesolver", "prometheus", "ray"} <= repositories
